@@ -1,0 +1,57 @@
+package api
+
+import (
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// MaxText is the size limit of a prompt or message.
+const MaxText = 1 << 20
+
+// CheckText refuses a prompt or message that is over the limit.
+func CheckText(text string) error {
+	if len(text) > MaxText {
+		return Errorf(TooLarge, "the text is over the limit of %d MiB", MaxText>>20).
+			WithHint("put it in a file, and name the file in the prompt")
+	}
+	return nil
+}
+
+// Plain makes text safe to print on a terminal: lines and tabs stay, and other
+// control characters and direction overrides become U+FFFD.
+func Plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			return utf8.RuneError
+		}
+		return r
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+// Line is text as one plain line of at most limit bytes.
+func Line(text string, limit int) string {
+	return Clip(Plain(strings.Join(strings.Fields(Clip(text, 4*limit)), " ")), limit)
+}
+
+// Clip cuts text to at most limit bytes, marking a cut with an ellipsis.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:max(0, limit-len("…"))], "") + "…"
+}
+
+// Duration is written in JSON as people write it: "90s", "1h30m".
+type Duration time.Duration
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}
