@@ -65,3 +65,6 @@ func (p Paths) Log() string { return filepath.Join(p.State, "hesperd.log") }
 
 // Program is the path of one of this installation's programs.
 func (p Paths) Program(name string) string { return filepath.Join(p.Bin, name) }
+
+// Lock is held by the daemon that serves the state folder.
+func (p Paths) Lock() string { return filepath.Join(p.State, "hesperd.lock") }

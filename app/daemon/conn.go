@@ -1,0 +1,86 @@
+// Package daemon reaches this machine's hesperd, and starts it when none runs.
+package daemon
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"hesper/node/api"
+	"hesper/pty/sock"
+)
+
+// restartWait is how long a read waits for a daemon that is being replaced.
+const restartWait = 10 * time.Second
+
+// Conn is an api.Invoker that connects at its first call, and again after the
+// daemon has been replaced.
+type Conn struct {
+	paths api.Paths
+
+	mu     sync.Mutex // guards client
+	client *api.Client
+}
+
+// Connect returns a Conn to the daemon that serves paths.
+func Connect(paths api.Paths) *Conn { return &Conn{paths: paths} }
+
+// Close ends the connection, if there is one.
+func (c *Conn) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.client != nil {
+		_ = c.client.Close()
+	}
+}
+
+// Invoke implements api.Invoker. A call that only reads, such as a wait,
+// carries on across a restart of the daemon.
+func (c *Conn) Invoke(ctx context.Context, req api.Request, emit api.Emit) (json.RawMessage, error) {
+	op := api.Lookup(req.Op)
+	reads := op != nil && op.ReadOnly && !op.Feed
+	if req.Key == "" && !reads {
+		req.Key = rand.Text()
+	}
+	client, err := c.connect(ctx)
+	for tries := 0; err == nil; tries++ {
+		var result json.RawMessage
+		result, err = client.Invoke(ctx, req, emit)
+		if !reads || tries == 20 || !errors.Is(err, api.ErrDisconnected) {
+			return result, err
+		}
+		<-client.Done()
+		_ = awaitSocket(ctx, c.paths, restartWait, nil) // else connect starts one, or says why not
+		client, err = c.connect(ctx)
+	}
+	return nil, err
+}
+
+func (c *Conn) connect(ctx context.Context) (*api.Client, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.client != nil {
+		select {
+		case <-c.client.Done():
+		default:
+			return c.client, nil
+		}
+	}
+	conn, err := sock.Dial(c.paths.Socket())
+	if err != nil {
+		if err := Start(ctx, c.paths); err != nil {
+			return nil, err
+		}
+		if conn, err = sock.Dial(c.paths.Socket()); err != nil {
+			return nil, api.Errorf(api.Unavailable, "reach the daemon: %w", err)
+		}
+	}
+	if _, err := sock.Peer(conn); err != nil {
+		return nil, errors.Join(api.Errorf(api.Forbidden, "%s: %w", c.paths.Socket(), err), conn.Close())
+	}
+	c.client = api.NewClient(conn)
+	return c.client, nil
+}

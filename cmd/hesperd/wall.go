@@ -1,0 +1,5 @@
+package main
+
+import "hesper/node"
+
+func mountWall(*node.Node) error { return nil }

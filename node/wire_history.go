@@ -1,0 +1,5 @@
+package node
+
+type historyParts struct{}
+
+func (n *Node) wireHistory() error { return nil }

@@ -1,0 +1,5 @@
+package node
+
+type moveParts struct{}
+
+func (n *Node) wireMove() error { return nil }

@@ -1,0 +1,5 @@
+package node
+
+type outboxParts struct{}
+
+func (n *Node) wireOutbox() error { return nil }

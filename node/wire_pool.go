@@ -1,0 +1,5 @@
+package node
+
+type poolParts struct{}
+
+func (n *Node) wirePool() error { return nil }

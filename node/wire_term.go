@@ -1,0 +1,5 @@
+package node
+
+type termParts struct{}
+
+func (n *Node) wireTerm() error { return nil }
