@@ -1,0 +1,5 @@
+//go:build long
+
+package crdt
+
+func init() { convergenceSeeds = 300 }
