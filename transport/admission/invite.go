@@ -84,7 +84,7 @@ func ParseInvite(text string) (Invite, error) {
 		return Invite{}, errors.New("the relay invite is from a newer hesper-relay; update Hesper")
 	}
 	if !ok {
-		return Invite{}, errors.New("that is not a relay invite; `hesper-relay invite` prints one, starting with " + invitePrefix)
+		return Invite{}, errors.New("that is not a relay invite; `hesper-relay invite` prints one")
 	}
 	var invite Invite
 	data, err := base64.RawURLEncoding.DecodeString(body)
