@@ -1,0 +1,49 @@
+# A part with build steps of its own keeps them in app/PART/*.mk, and adds their
+# targets to these lists: GENERATED is made before any Go code is compiled, and
+# LINTS and TESTS run with `make lint` and `make test`.
+GENERATED :=
+LINTS :=
+TESTS :=
+PROGRAMS := ./cmd/hesperd ./cmd/hesperctl ./cmd/hesper-keeper ./cmd/hesper-relay
+
+# One set of flags everywhere, so that builds, tests and lint share Go's cache.
+export GOFLAGS += -trimpath -buildvcs=false
+GOLANGCI_LINT ?= golangci-lint
+# The tests run the programs in bin/, which Go's test cache cannot see.
+GO_TEST = HESPER_TEST_BIN='$(CURDIR)/bin' go test -count=1
+# The packages whose tests exercise goroutines in their own process.
+CONCURRENT = $(shell go list ./... | grep -E '^hesper/(crdt|transport|relayd$$|pty/(keeper|attach)|node/(api|agent|pool|outbox|forward|awake)$$)')
+
+.DEFAULT_GOAL := build
+-include app/*/*.mk
+
+.PHONY: build run test test-long test-race lint bench demo clean
+
+build: $(GENERATED)
+	go build -o bin/ $(PROGRAMS)
+
+run: build
+	bin/hesperctl open
+
+test: build $(TESTS)
+	$(GO_TEST) $(TESTFLAGS) ./...
+
+test-long: build
+	$(GO_TEST) -tags long -timeout 2h $(TESTFLAGS) ./...
+
+test-race: build
+	$(GO_TEST) -race $(TESTFLAGS) $(CONCURRENT)
+
+lint: $(GENERATED) $(LINTS)
+	$(GOLANGCI_LINT) run
+
+bench: build
+	go build -o bin/ ./cmd/hesper-bench
+	HESPER_TEST_BIN='$(CURDIR)/bin' bin/hesper-bench $(BENCHFLAGS)
+
+demo: build
+	go build -o bin/ ./cmd/hesper-demo
+	HESPER_TEST_BIN='$(CURDIR)/bin' bin/hesper-demo
+
+clean:
+	rm -rf bin dist
