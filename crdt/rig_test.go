@@ -119,8 +119,9 @@ func await(t failer, what string, cond func() bool, machines ...*machine) {
 func agree(t failer, doc Doc, machines ...*machine) {
 	t.Helper()
 	await(t, "agreement on "+doc.String(), func() bool {
+		version := machines[0].Version(doc)
 		for _, m := range machines {
-			if m.Version(doc) != machines[0].Version(doc) {
+			if m.Version(doc) != version {
 				return false
 			}
 		}
