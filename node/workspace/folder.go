@@ -95,6 +95,7 @@ func (f folder) create(path, mode string, perm fs.FileMode, content io.Reader) e
 	if err := f.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
+	f.removeEmpty(path)
 	if mode == modeSymlink {
 		target, err := io.ReadAll(io.LimitReader(content, 1<<16))
 		if err != nil {
@@ -108,6 +109,18 @@ func (f folder) create(path, mode string, perm fs.FileMode, content io.Reader) e
 	}
 	_, err = io.Copy(out, content)
 	return errors.Join(err, out.Chmod(perm.Perm()), out.Close())
+}
+
+// removeEmpty deletes a folder that holds only folders, which git does not see.
+func (f folder) removeEmpty(path string) {
+	if info, err := f.Lstat(path); err != nil || !info.IsDir() {
+		return
+	}
+	entries, _ := os.ReadDir(filepath.Join(f.Name(), path))
+	for _, entry := range entries {
+		f.removeEmpty(filepath.Join(path, entry.Name()))
+	}
+	_ = f.Remove(path) // it stays if it holds a file
 }
 
 // remove deletes a file, if it is there, and the folders that this empties.

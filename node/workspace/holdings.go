@@ -121,18 +121,15 @@ func (r Repo) addHoldings(ctx context.Context, held *Holdings, prefix string) er
 	return nil
 }
 
-// refPrefix is where Hesper keeps its own refs.
-const refPrefix = "refs/hesper/"
-
 // ownIgnored lists ignored files that are not build output and that the main
 // checkout does not have as they are. One file stands for its ignored folder.
 func (r Repo) ownIgnored(ctx context.Context) ([]string, error) {
-	out, err := r.Git(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	ignored, err := r.Ignored(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var own []string
-	for _, top := range records(out) {
+	for _, top := range ignored {
 		err := filepath.WalkDir(filepath.Join(r.Root, top), func(full string, entry fs.DirEntry, err error) error {
 			path := strings.TrimPrefix(full, r.Root+"/")
 			switch {

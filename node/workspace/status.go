@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -56,6 +57,11 @@ func (r Repo) status(ctx context.Context) (status, error) {
 		return status{}, err
 	}
 	s, err := parseStatus(out)
+	for _, c := range s.changes {
+		if c.diskMode == modeGitlink && c.indexMode != modeGitlink {
+			s.repos = append(s.repos, c.path)
+		}
+	}
 	for entry := range strings.SplitSeq(index, "\x00") {
 		if entry == "" || strings.HasPrefix(entry, "H 10") {
 			continue
@@ -69,6 +75,8 @@ func (r Repo) status(ctx context.Context) (status, error) {
 			s.skipped = append(s.skipped, path)
 		}
 	}
+	slices.Sort(s.repos)
+	s.repos = slices.Compact(s.repos)
 	return s, err
 }
 

@@ -1,0 +1,5 @@
+//go:build long
+
+package workspace
+
+func init() { randomTrees = 300 }
