@@ -1,0 +1,5 @@
+//go:build long
+
+package vt
+
+const scale = 40
