@@ -37,7 +37,7 @@ func (t *Terminal) parse(p []byte) []byte {
 					return p
 				}
 				// One U+FFFD stands for the whole of a broken character.
-				for !utf8.FullRune(p[:n+1]) {
+				for n < len(p) && !utf8.FullRune(p[:n+1]) {
 					n++
 				}
 			}
