@@ -1,0 +1,184 @@
+// Package bulk moves files over a stream that shares its connection with
+// terminals. It keeps the network's queues almost empty, so that a keystroke
+// does not wait behind a file, and it resumes and verifies what it moves.
+package bulk
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"io"
+	"time"
+)
+
+const (
+	chunkSize = 16 << 10
+	minWindow = 2 * chunkSize
+	maxWindow = 16 << 20
+	// targetQueue is the delay that a transfer may add to the round trip.
+	targetQueue = 4 * time.Millisecond
+	// baseLifetime lets the shortest round trip be forgotten when the route
+	// gets longer. Otherwise the window would stay at its minimum.
+	baseLifetime = 10 * time.Second
+	// giveUp, in place of an acknowledgement, is followed by the reason.
+	giveUp = 0
+)
+
+// window decides how many bytes may be unacknowledged. Once a round trip it
+// scales itself by (base + targetQueue) / the round's round trip, which settles
+// where the link is full and targetQueue's worth of data waits.
+type window struct {
+	size int64
+	// ramping doubles the size until a queue first shows.
+	ramping bool
+
+	base, nextBase time.Duration
+	baseSince      time.Time
+
+	// A round ends when roundEnd has been acknowledged.
+	roundEnd int64
+	total    time.Duration
+	samples  int
+}
+
+func newWindow(now time.Time) *window {
+	return &window{size: 2 * minWindow, ramping: true, baseSince: now}
+}
+
+// acknowledge takes the round trip of the chunk that ended at acked.
+func (w *window) acknowledge(now time.Time, roundTrip time.Duration, acked, sent int64) {
+	if w.base == 0 || roundTrip < w.base {
+		w.base = roundTrip
+	}
+	if w.nextBase == 0 || roundTrip < w.nextBase {
+		w.nextBase = roundTrip
+	}
+	w.total += roundTrip
+	w.samples++
+	if acked < w.roundEnd {
+		return
+	}
+	mean := max(w.total/time.Duration(w.samples), time.Microsecond)
+	w.roundEnd, w.total, w.samples = sent, 0, 0
+	if now.Sub(w.baseSince) > baseLifetime {
+		// Only a base that even the smallest window cannot reach has moved.
+		// Any other would creep up by our own queue, every time.
+		if w.size == minWindow {
+			w.base, w.ramping = w.nextBase, true
+		}
+		w.nextBase, w.baseSince = 0, now
+	}
+	scale := float64(w.base+targetQueue) / float64(mean)
+	if w.ramping = w.ramping && mean < w.base+targetQueue; w.ramping {
+		scale = 2
+	}
+	// Half a step: this round's samples describe the window before last.
+	scale = 1 + (min(max(scale, 0.5), 2)-1)/2
+	w.size = min(max(int64(float64(w.size)*scale), minWindow), maxWindow)
+}
+
+// gap spreads a window's chunks over the round trip, a little faster than they
+// drain, so that a window that grows does not leave in one burst.
+func (w *window) gap() time.Duration {
+	return time.Duration(float64(w.base) * 0.8 * chunkSize / float64(w.size))
+}
+
+type flight struct {
+	end  int64
+	sent time.Time
+}
+
+type ack struct {
+	upTo int64
+	at   time.Time
+	err  error
+}
+
+// send copies size bytes of src to the stream, and returns when the receiver
+// has acknowledged them all.
+func send(stream io.ReadWriter, src io.Reader, size int64, progress func(acked int64)) error {
+	acks, stop := make(chan ack, maxWindow/chunkSize), make(chan struct{})
+	defer close(stop)
+	go readAcks(stream, size, acks, stop)
+
+	w := newWindow(time.Now())
+	chunk := make([]byte, chunkSize)
+	var flying []flight
+	var sent, acked int64
+	var due time.Time
+	for acked < size {
+		if sent < size && sent-acked+chunkSize <= w.size && len(acks) == 0 {
+			// Timers are too coarse for shorter pauses, which add up instead.
+			if pause := time.Until(due); pause > time.Millisecond/2 {
+				time.Sleep(pause)
+			}
+			n, err := io.ReadFull(src, chunk[:min(chunkSize, size-sent)])
+			if err != nil {
+				return &Failure{Reason: "read the file: " + err.Error()}
+			}
+			now := time.Now()
+			if _, err := stream.Write(chunk[:n]); err != nil {
+				return err
+			}
+			sent += int64(n)
+			flying = append(flying, flight{sent, now})
+			if due.Before(now.Add(-time.Millisecond)) {
+				due = now
+			}
+			due = due.Add(w.gap())
+			continue
+		}
+		a := <-acks
+		if a.err != nil {
+			return a.err
+		}
+		if len(flying) == 0 || flying[0].end != a.upTo {
+			return errors.New("the receiver acknowledged bytes that were not sent")
+		}
+		acked = a.upTo
+		w.acknowledge(a.at, a.at.Sub(flying[0].sent), acked, sent)
+		flying = flying[1:]
+		progress(acked)
+	}
+	return nil
+}
+
+func readAcks(r io.Reader, size int64, acks chan<- ack, stop <-chan struct{}) {
+	var raw [8]byte
+	for a := (ack{}); a.upTo != size && a.err == nil; {
+		_, a.err = io.ReadFull(r, raw[:])
+		a.upTo, a.at = int64(binary.BigEndian.Uint64(raw[:])), time.Now()
+		if a.err == nil && a.upTo == giveUp {
+			_, a.err = readStatus(r)
+			a.err = cmp.Or(a.err, io.ErrUnexpectedEOF)
+		}
+		select {
+		case acks <- a:
+		case <-stop:
+			return
+		}
+	}
+}
+
+// receive copies size bytes from the stream to dst, acknowledging each chunk.
+func receive(stream io.ReadWriter, dst io.Writer, size int64, progress func(received int64)) error {
+	chunk := make([]byte, chunkSize)
+	var raw [8]byte
+	for received := int64(0); received < size; {
+		n, err := io.ReadFull(stream, chunk[:min(chunkSize, size-received)])
+		if err != nil {
+			return err
+		}
+		received += int64(n)
+		if _, err := dst.Write(chunk[:n]); err != nil {
+			_, _ = stream.Write(binary.BigEndian.AppendUint64(nil, giveUp))
+			return refuse(stream, err)
+		}
+		binary.BigEndian.PutUint64(raw[:], uint64(received))
+		if _, err := stream.Write(raw[:]); err != nil {
+			return err
+		}
+		progress(received)
+	}
+	return nil
+}
