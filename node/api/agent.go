@@ -113,6 +113,7 @@ type Agent struct {
 	Run     int       `json:"run,omitempty" help:"counts the processes this agent has had"`
 
 	Background      bool   `json:"background,omitempty" help:"running, with its tile hidden"`
+	Named           bool   `json:"named,omitempty" help:"its name was given, not made from its work"`
 	Closed          bool   `json:"closed,omitempty"`
 	Worktree        bool   `json:"worktree,omitempty" help:"dir is a worktree that Hesper made"`
 	Role            string `json:"role,omitempty"`

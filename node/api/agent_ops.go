@@ -24,9 +24,9 @@ type StartAgent struct {
 	On
 	New NewAgent `json:"new"`
 	// ID is chosen by the machine that asks, so a retry starts nothing new.
-	ID        AgentID `json:"id"`
-	ProjectID string  `json:"projectId,omitempty" help:"stands for new.project, if the asking machine knows it"`
-	Subdir    string  `json:"subdir,omitempty" help:"the folder below the project's root"`
+	ID      AgentID      `json:"id"`
+	Project *ProjectHint `json:"project,omitempty" help:"stands for new.project, if the asking machine knows it"`
+	Subdir  string       `json:"subdir,omitempty" help:"the folder below the project's root"`
 }
 
 // ListAgents filters the agent list.
@@ -120,6 +120,8 @@ var (
 		Help: "List the agents of the pool, oldest first."})
 	AgentsShow = Declare[Target, Agent](Spec{Name: "agents.show", Agents: AnyAgent, Here: true, ReadOnly: true,
 		Help: "Show one agent, and the signal that set its state."})
+	AgentsRevision = Declare[Target, uint64](Spec{Name: "agents.revision", Right: RightMember, Agents: AnyAgent, ReadOnly: true, Internal: true,
+		Help: "Ask an agent's machine for the number of its latest record."})
 	AgentsRequest = Declare[Target, *Attention](Spec{Name: "agents.request", Right: RightControl, Agents: OwnTree, ReadOnly: true,
 		Help: "Read an agent's pending request in full."})
 	AgentsQueue = Declare[None, []Agent](Spec{Name: "agents.queue", Agents: AnyAgent, ReadOnly: true, Tool: true,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Version is this build's version, set by the linker for a release.
@@ -68,3 +69,11 @@ func (p Paths) Program(name string) string { return filepath.Join(p.Bin, name) }
 
 // Lock is held by the daemon that serves the state folder.
 func (p Paths) Lock() string { return filepath.Join(p.State, "hesperd.lock") }
+
+// Expand resolves a leading ~ against this machine's home.
+func (p Paths) Expand(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join(p.Home, path[1:])
+	}
+	return path
+}

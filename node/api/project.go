@@ -17,6 +17,22 @@ type Project struct {
 	Setup   string               `json:"setup,omitempty" help:"the command that this machine runs in each new worktree"`
 }
 
+// ProjectHint lets a machine recognise its own copy of a project.
+type ProjectHint struct {
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Remote string `json:"remote,omitempty"`
+	Root   string `json:"root,omitempty" help:"the first commit"`
+	// Folders are where to look, absolute or starting with ~/.
+	Folders []string `json:"folders,omitempty"`
+}
+
+// LocateProject asks a machine where it has a project.
+type LocateProject struct {
+	On
+	Project ProjectHint `json:"project"`
+}
+
 // AddProject registers a folder.
 type AddProject struct {
 	On
@@ -71,6 +87,8 @@ var (
 		Help: "Follow the list of projects."})
 	ProjectsAdd = Declare[AddProject, Project](Spec{Name: "projects.add", Right: RightControl,
 		Help: "Make a folder a project."})
+	ProjectsLocate = Declare[LocateProject, string](Spec{Name: "projects.locate", Right: RightControl, Agents: AnyAgent, Internal: true,
+		Help: "Find a project's folder on a machine, or fail as not found."})
 	ProjectsUpdate = Declare[UpdateProject, Project](Spec{Name: "projects.update",
 		Help: "Change a project's name, defaults or set-up command."})
 	ProjectsTrust = Declare[TrustProject, None](Spec{Name: "projects.trust", Right: RightControl, Internal: true,

@@ -34,6 +34,11 @@ type Status struct {
 	Problems  []string      `json:"problems"`
 }
 
+// SSHAgent is the socket of the person's ssh-agent.
+type SSHAgent struct {
+	Socket string `json:"socket"`
+}
+
 // The operations on a machine's settings and daemon.
 var (
 	ProfilesList = Declare[On, []Profile](Spec{Name: "profiles.list", Right: RightControl, Agents: AnyAgent, ReadOnly: true,
@@ -42,6 +47,8 @@ var (
 		Help: "Follow the settings in force."})
 	NodeStatus = Declare[None, Status](Spec{Name: "node.status", Agents: AnyAgent, ReadOnly: true,
 		Help: "Show this machine's daemon."})
+	NodeSSHAgent = Declare[SSHAgent, None](Spec{Name: "node.sshAgent", Internal: true,
+		Help: "Offer agents the ssh-agent of the person's current login."})
 	NodeShutdown = Declare[None, None](Spec{Name: "node.shutdown",
 		Help: "End this machine's daemon. Its agents keep running."})
 )

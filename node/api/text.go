@@ -55,3 +55,14 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	*d = Duration(parsed)
 	return err
 }
+
+// Slug makes a short name, fit for a folder or a branch, from the first words
+// of text. It is empty if text has no word.
+func Slug(text string) string {
+	const words, size = 5, 40
+	first := strings.FieldsFunc(strings.ToLower(Clip(text, 1024)), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r)
+	})
+	slug := strings.Join(first[:min(words, len(first))], "-")
+	return strings.TrimRight(Clip(slug, size), "-…")
+}

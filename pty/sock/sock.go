@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 )
 
-// maxPath is what sockaddr_un holds on macOS; Linux holds four bytes more.
-const maxPath = 103
+// MaxPath is what sockaddr_un holds on macOS; Linux holds four bytes more.
+const MaxPath = 103
 
 // ErrStranger means that the other end belongs to another user.
 var ErrStranger = errors.New("the socket's peer is another user")
@@ -65,7 +65,7 @@ func Peer(conn *net.UnixConn) (int, error) {
 
 // atShortPath reaches a long path through a private link to its folder.
 func atShortPath[T any](path string, use func(*net.UnixAddr) (T, error)) (T, error) {
-	if len(path) <= maxPath {
+	if len(path) <= MaxPath {
 		return use(&net.UnixAddr{Net: "unix", Name: path})
 	}
 	var none T
