@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"hesper/node/api"
+	"hesper/node/nodetest"
+)
+
+func TestControlIsGrantedByEachMachineAndAudited(t *testing.T) {
+	t.Parallel()
+	lab := nodetest.New(t)
+	laptop, mini, guest := lab.Node("laptop"), lab.Node("mini"), lab.Node("guest")
+	lab.Pair(laptop, mini)
+	lab.Pair(laptop, guest, "--no-control")
+	guest.AwaitOnline(mini)
+
+	guest.Refused(5, "on mini, run `hesperctl machines allow guest`", "machines", "rename", "mini", "mine")
+	guest.Refused(5, "does not control mini", "machines", "allow", "guest", "--on", "mini")
+	guest.Refused(5, "paired with mini or controls it", "machines", "revoke", "mini")
+	laptop.Ctl("machines", "allow", "guest", "--on", "mini")
+	guest.Ctl("machines", "audit", "--on", "mini")
+	guest.Refused(5, "does not control laptop", "machines", "audit", "--on", "laptop")
+	mini.Ctl("machines", "disallow", "guest")
+	guest.Refused(5, "does not control mini", "machines", "audit", "--on", "mini")
+
+	var entries []api.AuditEntry
+	mini.JSON(&entries, "machines", "audit")
+	var log []string
+	for _, e := range entries {
+		log = append(log, strings.Join(strings.Fields(e.Machine+" "+e.Action+" "+e.Target+" "+e.Outcome), " "))
+	}
+	for _, want := range []string{"guest joined the pool ok", "guest machines.rename forbidden", "laptop machines.control allow guest ok", "guest lost control ok"} {
+		if !slices.Contains(log, want) {
+			t.Errorf("the audit log lacks %q: %q", want, log)
+		}
+	}
+}
+
+func TestRevocationIsFinalAndReachesEveryone(t *testing.T) {
+	t.Parallel()
+	lab := nodetest.New(t)
+	stolen, mini, kept, unkept := lab.Node("stolen"), lab.Node("mini"), lab.Node("kept"), lab.Node("unkept")
+	for _, m := range []*nodetest.Machine{mini, kept, unkept} {
+		lab.Pair(stolen, m)
+	}
+	for _, m := range []*nodetest.Machine{mini, kept, unkept} {
+		poolAwait(t, m, poolInControl, "stolen", "mini", "kept", "unkept")
+	}
+	kept.StopDaemon()
+	var result api.Revoked
+	mini.JSON(&result, "machines", "revoke", "stolen", "--keep", "kept")
+	if !slices.Equal(result.Dropped, []string{"unkept"}) {
+		t.Errorf("dropped %q", result.Dropped)
+	}
+	kept.StartDaemon()
+	poolAwait(t, mini, poolInControl, "mini", "kept")
+	poolAwait(t, kept, poolInControl, "mini", "kept")
+	poolAwait(t, stolen, nil, "stolen")
+	poolAwait(t, unkept, func(m api.Machine) bool { return m.Self || strings.Contains(m.Problem, "pair again") }, "unkept", "mini", "kept")
+	if status := stolen.Ctl("status"); !strings.Contains(status, "was revoked") {
+		t.Errorf("status of the revoked machine:\n%s", status)
+	}
+	stolen.Refused(5, "--new-key", "pair")
+
+	// A newcomer never sees the revoked machine's own statements.
+	late := lab.Node("late")
+	lab.Pair(kept, late)
+	lab.Pair(mini, unkept)
+	stolen.Setenv("HESPER_NO_AUTOSTART", "")
+	opening, invite := late.OpenPairing()
+	lab.ConfirmPairing(opening, stolen.Start("hesperctl", "pair", "--new-key", invite, "--json"))
+	for _, m := range poolAwait(t, mini, poolInControl, "mini", "kept", "unkept", "late", "stolen") {
+		if m.ID == result.Machine.ID {
+			t.Error("the revoked key is back")
+		}
+	}
+}
+
+func TestRestoredMachineCatchesUpAndItsCloneIsRefused(t *testing.T) {
+	t.Parallel()
+	lab := nodetest.New(t)
+	laptop, mini, guest := lab.Node("laptop"), lab.Node("mini"), lab.Node("guest")
+	lab.Pair(laptop, mini)
+	lab.Pair(laptop, guest)
+	poolAwait(t, mini, poolInControl, "laptop", "mini", "guest")
+	mini.StopDaemon()
+	backup := mini.Path("backup")
+	mini.Run("cp", "-a", mini.StateDir, backup)
+	mini.StartDaemon()
+	mini.Ctl("machines", "disallow", "guest")
+	mini.Ctl("machines", "rename", "mini", "studio")
+	poolAwait(t, laptop, nil, "laptop", "studio", "guest")
+
+	mini.StopDaemon()
+	if err := os.RemoveAll(mini.StateDir); err != nil {
+		t.Fatal(err)
+	}
+	mini.Run("cp", "-a", backup, mini.StateDir)
+	mini.StartDaemon()
+	poolAwait(t, mini, func(m api.Machine) bool { return m.Online && m.ControlsUs == (m.Name != "guest") }, "laptop", "studio", "guest")
+	laptop.Ctl("machines", "rename", "studio", "mini")
+	poolAwait(t, guest, func(m api.Machine) bool { return m.Online }, "laptop", "mini", "guest")
+	laptop.AwaitOnline(mini)
+
+	clone := lab.Machine("clone")
+	clone.Setenv("HESPER_MACHINE", "")
+	clone.Run("mkdir", "-p", clone.StateDir)
+	clone.Run("cp", "-a", backup+"/.", clone.StateDir)
+	clone.StartDaemon()
+	poolAwait(t, clone, func(m api.Machine) bool { return m.Self || strings.Contains(m.Problem, "has this machine's key") }, "laptop", "mini", "guest")
+	laptop.Ctl("machines", "rename", "mini", "original")
+	poolAwait(t, mini, nil, "laptop", "original", "guest")
+}
