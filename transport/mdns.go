@@ -124,6 +124,9 @@ func (h *Host) heard(n Nearby) {
 	defer h.mu.Unlock()
 	if l := h.links[p]; l != nil {
 		l.learn(&l.heard, n.Invite.Addrs)
+		if !l.state.Online {
+			l.hurry.raise()
+		}
 	}
 	if n.Name == "" {
 		return

@@ -2,9 +2,11 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -156,6 +158,11 @@ func (h *Host) reserve(ctx context.Context, relay Relay) error {
 		return err
 	}
 	_, err := client.Reserve(ctx, h.p2p, relay.AddrInfo())
+	// The relay has made the reservation even so: our clock is ahead of its own.
+	var refusal client.ReservationError
+	if errors.As(err, &refusal) && strings.Contains(refusal.Reason, "expiration date in the past") {
+		return nil
+	}
 	return err
 }
 

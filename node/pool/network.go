@@ -36,9 +36,10 @@ type network struct {
 	ctx        atomic.Pointer[context.Context]
 	tasks      sync.WaitGroup
 
-	mu      sync.Mutex // guards the rest, and starting and stopping the host
-	holders int
-	syncing map[api.MachineID]context.CancelFunc
+	mu        sync.Mutex // guards the rest, and starting and stopping the host
+	holders   int
+	published []string
+	syncing   map[api.MachineID]context.CancelFunc
 }
 
 func (n *network) start(ctx context.Context) {
@@ -172,10 +173,18 @@ func (p *Pool) staticAddrs() (addrs map[api.MachineID][]string, problems []strin
 	return addrs, problems
 }
 
+// publishAddrs writes only what is new to this daemon, or a machine and its
+// clone would overwrite each other without end.
 func (p *Pool) publishAddrs(host *transport.Host) {
-	if err := p.cfg.Docs.Set(crdt.Owned(p.cfg.Docs.Self(), addressDoc), addressKey, host.Addrs()); err != nil {
-		slog.Warn("cannot publish this machine's addresses", "err", err)
+	addrs := host.Addrs()
+	if slices.Equal(addrs, p.network.published) {
+		return
 	}
+	if err := p.cfg.Docs.Set(crdt.Owned(p.cfg.Docs.Self(), addressDoc), addressKey, addrs); err != nil {
+		slog.Warn("cannot publish this machine's addresses", "err", err)
+		return
+	}
+	p.network.published = addrs
 }
 
 func (p *Pool) networkProblems() []string {

@@ -100,8 +100,8 @@ func (r *Roll) Adopt(revocations []Revocation) []Statement {
 			duties = append(duties, Statement{Admission: &Admission{Machine: id, Name: r.PlainName(id), NoHistory: !r.SharesHistory(r.self, id)}})
 		}
 	}
-	relays, next := r.Relays()
-	left, _ := after.Relays()
+	relays, _ := r.Relays()
+	left, next := after.Relays()
 	for _, relay := range relays {
 		if !slices.ContainsFunc(left, func(kept Relay) bool { return kept.ID == relay.ID }) {
 			duties = append(duties, Statement{Seq: next, Relay: &relay})

@@ -86,18 +86,18 @@ func (r *Roll) with(statements ...Statement) *Roll {
 	return NewRoll(r.self, slices.Concat(r.statements, r.Number(statements)))
 }
 
-// Number makes statements this machine's next.
+// Number makes statements this machine's next. Relay statements are left out
+// of the count: theirs is shared, so any member could make it overflow.
 func (r *Roll) Number(statements []Statement) []Statement {
 	var last uint64
 	for _, s := range r.statements {
-		if s.Author == r.self {
+		if s.Author == r.self && s.Relay == nil {
 			last = max(last, s.Seq)
 		}
 	}
 	statements = slices.Clone(statements)
 	for i := range statements {
 		last++
-		// A relay statement comes numbered, as it must outrank others' too.
 		statements[i].Author = r.self
 		if statements[i].Relay == nil {
 			statements[i].Seq = last
