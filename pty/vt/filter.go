@@ -153,7 +153,7 @@ func (s *sequence) visible() bool {
 		return visibleOSC(s.payload)
 	case kindEscape:
 		switch s.command() {
-		case '7', '8', 'D', 'E', 'H', 'M', 'c', '=', '>', hash | '8', setG0 | '0', setG0 | 'B', setG1 | '0', setG1 | 'B':
+		case '7', '8', 'D', 'E', 'H', 'M', '=', '>', hash | '8', setG0 | '0', setG0 | 'B', setG1 | '0', setG1 | 'B':
 			return true
 		}
 	case kindIgnored, kindDCS:
@@ -238,6 +238,8 @@ func (s *sequence) appendSubstitute(dst, raw []byte) []byte {
 				dst = appendMode(dst, s.modeID(i), s.final == 'h')
 			}
 		}
+	case s.kind == kindEscape && s.command() == 'c':
+		dst = append(dst, "\x1bc\x1b[?2027h"...) // the viewer's default may be off
 	case s.kind == kindEscape && (s.intermediate == '(' || s.intermediate == ')'):
 		dst = append(dst, esc, s.intermediate, 'B')
 	case s.kind == kindOSC:

@@ -53,7 +53,9 @@ const (
 	modeGraphemes
 	modeColorScheme
 
-	defaultModes = modeAutowrap | modeCursorVisible | modeAltScroll
+	// Grapheme mode starts on, because agent CLIs measure text by grapheme
+	// without asking for it.
+	defaultModes = modeAutowrap | modeCursorVisible | modeAltScroll | modeGraphemes
 )
 
 // flagModes are the modes that are a plain switch. A mode's id is its number,

@@ -58,11 +58,25 @@ func (t *Terminal) printASCII(s []byte) {
 
 func (t *Terminal) print(r rune) {
 	width := runeWidth(r)
-	if (width == 0 || t.on(modeGraphemes) && r >= 0xa9) && t.join(r, width) {
+	if (width == 0 || t.on(modeGraphemes) && t.mayJoin(r)) && t.join(r, width) {
 		return
 	}
 	t.last = r
 	t.put(t.cur.pen.with(uint64(r)), width)
+}
+
+// mayJoin rules out, cheaply, most characters that take columns of their own:
+// only spacing marks, flag halves and skin tones extend a single code point, and
+// only symbols and Indic letters follow a joiner.
+func (t *Terminal) mayJoin(r rune) bool {
+	switch {
+	case r < 0xa9, r >= 0x2500 && r < 0x25a0, r >= 0x3300 && r < 0xa800, r >= 0xac00 && r < 0xff9e:
+		return false
+	case r < 0x900, r >= 0x2000 && r < 0x3300, r >= 0x1f400:
+		line := t.row()
+		return (line.at(t.cur.x).glyph|line.at(max(t.cur.x-1, 0)).glyph|line.at(max(t.cur.x-2, 0)).glyph)&clusterFlag != 0
+	}
+	return true
 }
 
 // put writes c at the cursor, wrapping first if it does not fit.
