@@ -1,0 +1,86 @@
+package driver
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+
+	"hesper/node/api"
+	"hesper/pty/keeper"
+)
+
+// HookEvent is a payload of the hook protocol that Claude Code and Codex share.
+type HookEvent struct {
+	Name         string          `json:"hook_event_name"`
+	Conversation string          `json:"session_id"`
+	Transcript   string          `json:"transcript_path"`
+	Subagent     string          `json:"agent_id"`
+	Prompt       string          `json:"prompt"`
+	Reason       string          `json:"reason"`
+	Reply        string          `json:"last_assistant_message"`
+	Tool         string          `json:"tool_name"`
+	Input        json.RawMessage `json:"tool_input"`
+}
+
+// Signal names the hook as the cause of a state.
+func (h HookEvent) Signal() string { return "hook " + h.Name }
+
+// Questions returns those that the tool's input holds.
+func (h HookEvent) Questions() []Question {
+	var input struct{ Questions []Question }
+	if json.Unmarshal(h.Input, &input) != nil {
+		return nil
+	}
+	return input.Questions
+}
+
+// Hook applies what an event means in both CLIs, and returns the payload of a
+// hook for the dialect to do the rest. Its Name is empty for any other event.
+func (m *Machine) Hook(e keeper.Event) HookEvent {
+	var h HookEvent
+	if e.Kind != keeper.EventHook || e.Hook == nil {
+		m.watchWithoutReports(e)
+		return h
+	}
+	if json.Unmarshal(e.Hook.Payload, &h) != nil || e.Hook.Waiting && h.Name != "PermissionRequest" {
+		if e.Hook.Waiting {
+			m.Release = append(m.Release, e.Seq)
+		}
+		return HookEvent{}
+	}
+	m.Hooked = true
+	switch h.Name {
+	case "SessionStart":
+		m.Left = false
+		m.Enter(h.Conversation, h.Transcript)
+	case "SessionEnd":
+		m.Left = h.Reason != "clear" && h.Reason != "resume" && h.Conversation == m.Conversation
+	case "UserPromptSubmit":
+		if h.Subagent != "" {
+			break
+		}
+		m.Left = false
+		m.Enter(h.Conversation, h.Transcript)
+		if !m.Reports {
+			m.Busy(h.Signal())
+		}
+		if !strings.HasPrefix(h.Prompt, "<task-notification>") {
+			m.Prompt(h.Prompt)
+		}
+	case "SubagentStart", "SubagentStop":
+		m.Job(Job{ID: h.Subagent, Subagent: true}, h.Name == "SubagentStart")
+	case "Stop":
+		m.Replied(h.Reply)
+	}
+	return h
+}
+
+// watchWithoutReports asks for a look after whatever may have ended a turn.
+func (m *Machine) watchWithoutReports(e keeper.Event) {
+	if m.Reports || m.Phase != api.Working && len(m.Requests) == 0 {
+		return
+	}
+	if e.Kind != keeper.EventTitle || !spins(e.Text) {
+		m.LookSoon(500 * time.Millisecond)
+	}
+}
