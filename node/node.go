@@ -50,7 +50,7 @@ func Open(opts Options) (*Node, error) {
 	n := &Node{Options: opts, Router: &api.Router{}}
 	for _, wire := range []func() error{
 		n.lock, n.wireSettings, n.wirePool, n.wireAgents, n.wireOutbox, n.wireTerm, n.wireForward,
-		n.wireMove, n.wireHistory, n.wireReview, n.wireTree, n.wireTeam, n.wireLocal,
+		n.wireMove, n.wireHistory, n.wireReview, n.wireTree, n.wireTeam, n.recoverAgents, n.wireLocal,
 	} {
 		if err := wire(); err != nil {
 			return nil, errors.Join(err, n.Close())
@@ -65,6 +65,8 @@ func (n *Node) Go(service func(context.Context) error) { n.services = append(n.s
 
 // OnClose adds a clean-up. They run in reverse, after the services have ended.
 func (n *Node) OnClose(cleanUp func() error) { n.closers = append(n.closers, cleanUp) }
+
+func (n *Node) onStop(stop func()) { n.OnClose(func() error { stop(); return nil }) }
 
 // Report adds a source of problems for `hesperctl status`.
 func (n *Node) Report(problems func() []string) { n.problems = append(n.problems, problems) }

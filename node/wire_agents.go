@@ -1,10 +1,73 @@
 package node
 
-import "hesper/node/api"
+import (
+	"context"
 
-type agentParts struct{}
+	"hesper/node/agent"
+	"hesper/node/api"
+	"hesper/node/desk"
+	"hesper/node/project"
+)
 
-func (n *Node) wireAgents() error { return nil }
+type agentParts struct {
+	Projects   *project.Registry
+	Host       *agent.Host
+	Roster     *agent.Roster
+	Starter    *agent.Starter
+	Replicator *agent.Replicator
+	Notices    *agent.Notices
+}
 
-func (n *Node) callerOf(int) api.Caller { return api.Caller{} }
-func (n *Node) describe(*api.Status)    {}
+func (n *Node) wireAgents() (err error) {
+	if n.Projects, err = project.Open(n.Paths, n.Docs); err != nil {
+		return err
+	}
+	n.OnClose(n.Projects.Close)
+	n.Projects.Serve(n.Router, func() bool { return n.Settings.Get().AllowShell })
+	n.onStop(desk.Serve(n.Router, n.Docs))
+
+	if n.Host, err = agent.OpenHost(n.Paths, agent.NewLauncher(n.Paths, n.Settings, drivers())); err != nil {
+		return err
+	}
+	n.OnClose(n.Host.Close)
+	n.Go(func(ctx context.Context) error { n.Host.Login.Get(ctx); return n.Host.Revive(ctx) })
+
+	n.Roster = agent.NewRoster(n.Pool.Self(), n.Pool.Machine, n.Projects.Name)
+	n.Router.Agents = n.Roster
+	n.onStop(n.Pool.Watch(func(api.Machine) { n.Roster.Refresh() }))
+	n.Go(func(ctx context.Context) error {
+		return n.Projects.Changed.Until(ctx, func() (bool, error) { n.Roster.Refresh(); return false, nil })
+	})
+	if n.Replicator, err = agent.Replicate(n.Host, n.Roster, n.Docs); err != nil {
+		return err
+	}
+	n.OnClose(n.Replicator.Close)
+	n.Go(n.Replicator.Run)
+
+	n.Notices = &agent.Notices{Replicator: n.Replicator}
+	n.Starter = &agent.Starter{Host: n.Host, Roster: n.Roster, Projects: n.Projects, Router: n.Router}
+	n.Starter.Serve(func(machine api.MachineID) bool { return n.Pool.Controls(machine, n.Pool.Self()) })
+	(&agent.Operations{Router: n.Router, Host: n.Host, Roster: n.Roster, Replicator: n.Replicator, Notices: n.Notices}).Serve()
+	n.Go((&agent.Clock{Host: n.Host, Notices: n.Notices, Send: n.send}).Run)
+	return nil
+}
+
+// recoverAgents comes after every part has subscribed, so that each hears of
+// what happened while no daemon ran.
+func (n *Node) recoverAgents() error {
+	n.Host.Recover()
+	return nil
+}
+
+func (n *Node) send(ctx context.Context, id api.AgentID, key, text string) error {
+	return nil
+}
+
+func (n *Node) callerOf(pid int) api.Caller { return api.Caller{Agent: n.Host.Owner(pid)} }
+
+func (n *Node) describe(status *api.Status) {
+	status.MachineID, status.Machine, status.Agents = n.Pool.Self(), n.Pool.Name(n.Pool.Self()), map[api.State]int{}
+	for _, a := range n.Roster.List() {
+		status.Agents[a.State]++
+	}
+}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"strings"
 
@@ -56,4 +57,15 @@ func status(s *session) error {
 			s.out.styled(cell{"problem: ", yellow}, cell{problem, plain})
 		}
 	})
+}
+
+// warnOfProblems tells a person of a broken settings file, where it matters.
+func (s *session) warnOfProblems() {
+	if s.Bool("json") {
+		return
+	}
+	st, _ := api.NodeStatus.Call(s.ctx, s, api.None{})
+	for _, problem := range st.Problems {
+		newOutput(os.Stderr).styled(cell{"problem: ", yellow}, cell{problem, plain})
+	}
 }

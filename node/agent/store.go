@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+
+	"hesper/crdt/sqlite"
+	"hesper/node/api"
+)
+
+// The texts are apart because they can be large and seldom change.
+const schema = `
+CREATE TABLE agents (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE texts (id TEXT PRIMARY KEY, task TEXT NOT NULL, result TEXT NOT NULL, recipe BLOB NOT NULL)`
+
+type store struct {
+	db  *sql.DB
+	put *sql.Stmt
+}
+
+func openStore(path string) (*store, error) {
+	db, err := sqlite.Open(path, schema)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1)
+	put, err := db.Prepare(`REPLACE INTO agents VALUES (?, ?)`)
+	if err != nil {
+		_ = db.Close()
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &store{db, put}, nil
+}
+
+func (s *store) load() ([]Record, error) {
+	rows, err := s.db.Query(`SELECT record, task, result, recipe FROM agents JOIN texts USING (id)`)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	var records []Record
+	for rows.Next() {
+		var r Record
+		var record, recipe []byte
+		if err := rows.Scan(&record, &r.Task, &r.Result, &recipe); err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(record, &r); err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(recipe, &r.Recipe); err != nil {
+			return nil, err
+		}
+		r.Recipe.Name = r.Profile
+		records = append(records, r)
+	}
+	return records, rows.Err()
+}
+
+// save stores r, and with texts its task, result and recipe too.
+func (s *store) save(r Record, texts bool) error {
+	small := r
+	small.Task, small.Result = "", ""
+	record, err := json.Marshal(small)
+	if err != nil {
+		return err
+	}
+	if !texts {
+		_, err := s.put.Exec(r.ID, record)
+		return err
+	}
+	recipe, err := json.Marshal(r.Recipe)
+	if err != nil {
+		return err
+	}
+	return sqlite.Transact(s.db, func(tx *sql.Tx) error {
+		if _, err := tx.Stmt(s.put).Exec(r.ID, record); err != nil {
+			return err
+		}
+		_, err := tx.Exec(`REPLACE INTO texts VALUES (?, ?, ?, ?)`, r.ID, r.Task, r.Result, recipe)
+		return err
+	})
+}
+
+func (s *store) remove(id api.AgentID) error {
+	return sqlite.Transact(s.db, func(tx *sql.Tx) error {
+		_, err := tx.Exec(`DELETE FROM agents WHERE id = ?1; DELETE FROM texts WHERE id = ?1`, id)
+		return err
+	})
+}

@@ -1,0 +1,185 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"hesper/node/api"
+	"hesper/node/event"
+)
+
+const (
+	untilSettled  = "settled"
+	untilNeedsYou = "needs-you"
+	// catchUpWait bounds the question to an agent's machine. A link that is
+	// dead but not yet noticed must not hang a read.
+	catchUpWait = 2 * time.Second
+	maxBacklog  = 1 << 16
+)
+
+// catchUp makes the roster as fresh for one agent as its machine is now, so
+// that a caller reads the effects of its own earlier commands.
+func (o *Operations) catchUp(ctx context.Context, id api.AgentID) {
+	asked, ok := o.Roster.view(id)
+	if !ok || !asked.Reachable || asked.MachineID == o.Roster.self {
+		return
+	}
+	ctx, cancel := context.WithTimeout(api.AsDaemon(ctx), catchUpWait)
+	defer cancel()
+	rev, err := api.AgentsRevision.Call(ctx, o.Router, api.To(id))
+	gone := api.CodeOf(err) == api.NotFound
+	_ = o.Roster.any.Until(ctx, func() (bool, error) {
+		now, ok := o.Roster.view(id)
+		return !ok || now.MachineID != asked.MachineID || !gone && now.Rev >= rev, nil
+	})
+}
+
+func (o *Operations) events(ctx context.Context, _ api.None, emit func(api.AgentEvent) error) error {
+	ctx, overrun := context.WithCancelCause(ctx)
+	defer overrun(nil)
+	var queue event.Queue[api.AgentEvent]
+	all, cancel := o.Roster.Follow(func(e api.AgentEvent) {
+		if ctx.Err() == nil && queue.Push(e) > maxBacklog {
+			overrun(api.Errorf(api.Busy, "the reader fell too far behind"))
+		}
+	})
+	defer cancel()
+	// A large pool's snapshot would not fit one message; the rest follows as changes.
+	first := min(len(all), 500)
+	batch := []api.AgentEvent{{Type: "snapshot", Agents: all[:first]}}
+	for _, a := range all[first:] {
+		batch = append(batch, api.AgentEvent{Type: "changed", Agent: &a})
+	}
+	for ctx.Err() == nil {
+		for _, e := range batch {
+			if err := emit(e); err != nil {
+				return err
+			}
+		}
+		batch, _ = queue.Take(ctx)
+	}
+	return context.Cause(ctx)
+}
+
+// waiter is one call of agents.wait.
+type waiter struct {
+	api.WaitAgents
+	ids     []api.AgentID
+	began   map[api.AgentID]api.Agent
+	arrived map[api.AgentID]api.Agent
+}
+
+func (o *Operations) wait(ctx context.Context, p api.WaitAgents) ([]api.Agent, error) {
+	p.Until = cmp.Or(p.Until, untilSettled)
+	if p.Until != untilSettled && p.Until != untilNeedsYou && !slices.Contains(api.States, api.State(p.Until)) {
+		return nil, api.Errorf(api.Usage, "cannot wait until %q: it is not settled, needs-you or one of %v", p.Until, api.States)
+	}
+	if len(p.Agents) == 0 || p.Timeout < 0 {
+		return nil, api.Errorf(api.Usage, "a wait needs an agent, and a timeout that is not negative")
+	}
+	w := waiter{WaitAgents: p, began: map[api.AgentID]api.Agent{}, arrived: map[api.AgentID]api.Agent{}}
+	for _, name := range p.Agents {
+		id, _, err := o.Roster.Locate(name, api.CallerOf(ctx).Agent)
+		if err != nil {
+			return nil, err
+		}
+		if o.catchUp(ctx, id); !slices.Contains(w.ids, id) {
+			w.ids = append(w.ids, id)
+		}
+	}
+	if p.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(p.Timeout))
+		defer cancel()
+	}
+	err := w.run(ctx, o.Roster)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = api.Errorf(api.Timeout, "not %s after %s: %s", p.Until, time.Duration(p.Timeout), w.pending(o.Roster))
+	}
+	var arrived []api.Agent
+	for _, id := range w.ids {
+		if a, ok := w.arrived[id]; ok {
+			arrived = append(arrived, a)
+		}
+	}
+	return arrived, err
+}
+
+func (w *waiter) run(ctx context.Context, roster *Roster) error {
+	var queue event.Queue[api.AgentEvent]
+	all, cancel := roster.Follow(func(e api.AgentEvent) {
+		if slices.Contains(w.ids, e.Agent.ID) {
+			queue.Push(e)
+		}
+	})
+	defer cancel()
+	for _, a := range all {
+		if slices.Contains(w.ids, a.ID) {
+			w.began[a.ID] = a
+			w.see(a)
+		}
+	}
+	if len(w.began) < len(w.ids) {
+		return api.Errorf(api.NotFound, "an agent was removed")
+	}
+	for !w.over() {
+		api.Progress(ctx, api.Step{Text: w.pending(roster), Done: int64(len(w.arrived)), Total: int64(len(w.ids))})
+		events, err := queue.Take(ctx)
+		if err != nil {
+			return err
+		}
+		for _, e := range events {
+			a := *e.Agent
+			if w.see(a); w.over() {
+				return nil
+			}
+			_, arrived := w.arrived[a.ID]
+			switch {
+			case arrived:
+			case e.Type == "removed" && a.State != api.Moving:
+				return api.Errorf(api.NotFound, "%s was removed before it was %s", a.ID, w.Until)
+			case a.State == api.Exited && w.began[a.ID].State != api.Exited && !w.Any:
+				return api.Errorf(api.Failed, "%s exited before it was %s", a.ID, w.Until)
+			}
+		}
+	}
+	return nil
+}
+
+func (w *waiter) over() bool { return len(w.arrived) == len(w.ids) || w.Any && len(w.arrived) > 0 }
+
+func (w *waiter) see(a api.Agent) {
+	began := w.began[a.ID]
+	if !a.Reachable || w.Next && a.Since.Equal(began.Since) && a.Turns == began.Turns {
+		return
+	}
+	// A send waits for a dialog to close, so it cannot hold up a wait for one.
+	blocked := a.State == api.Approval || a.State == api.Question
+	if a.Sends > 0 && a.State != api.Exited && (!blocked || w.Until == untilSettled) {
+		return
+	}
+	if w.Until == string(a.State) || w.Until == untilSettled && a.State.Settled() || w.Until == untilNeedsYou && a.Attention != nil {
+		w.arrived[a.ID] = a
+	}
+}
+
+func (w *waiter) pending(roster *Roster) string {
+	var parts []string
+	for _, id := range w.ids {
+		a, _ := roster.Get(id)
+		switch _, arrived := w.arrived[id]; {
+		case arrived:
+		case !a.Reachable:
+			parts = append(parts, string(id)+" is unreachable")
+		case a.Sends > 0:
+			parts = append(parts, string(id)+" is "+string(a.State)+", with a message waiting")
+		default:
+			parts = append(parts, string(id)+" is "+string(a.State))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
