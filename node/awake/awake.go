@@ -27,8 +27,8 @@ type Guard struct {
 	Enabled func() bool
 	// States returns the states of this machine's agents.
 	States func() []api.State
-	// Battery returns the charge in percent, and whether the machine runs on it.
-	Battery func() (percent int, discharging bool)
+	// Battery returns nil on a machine that has none.
+	Battery func() *api.Battery
 	// Inhibit holds off sleep until release is called; see [Inhibit].
 	Inhibit func() (release func(), err error)
 
@@ -93,8 +93,8 @@ func (g *Guard) apply(now, last need) <-chan time.Time {
 		g.hold(false)
 		return nil
 	default:
-		percent, discharging := g.Battery()
-		g.hold(!discharging || now == work && percent > lowBattery)
+		battery := g.Battery()
+		g.hold(battery == nil || !battery.OnBattery || now == work && battery.Percent > lowBattery)
 		return time.After(batteryInterval)
 	}
 }

@@ -26,7 +26,7 @@ func TestGuardFollowsWorkAndBattery(t *testing.T) {
 		guard := &Guard{
 			Enabled: func() bool { return !read().off },
 			States:  func() []api.State { return []api.State{api.Done, read().state} },
-			Battery: func() (int, bool) { return read().percent, read().unplugged },
+			Battery: func() *api.Battery { return &api.Battery{Percent: read().percent, OnBattery: read().unplugged} },
 			Inhibit: func() (func(), error) { add(1); return func() { add(-1) }, nil },
 		}
 		now.state = api.Idle
