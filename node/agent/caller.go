@@ -7,6 +7,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"hesper/node/api"
+	"hesper/pty/keeper"
 )
 
 // Owner returns the agent in whose process tree pid is, or "".
@@ -22,17 +23,12 @@ func (h *Host) Owner(pid int) api.AgentID {
 		}
 	}
 	h.mu.Unlock()
-	for ; pid > 1 && len(keepers) > 0; pid = parentOf(pid) {
+	for ; pid > 1 && len(keepers) > 0; pid = keeper.ParentOf(pid) {
 		if id, ok := keepers[pid]; ok {
 			return id
 		}
 	}
 	return ""
-}
-
-func parentOf(pid int) int {
-	parent, _ := (&process.Process{Pid: int32(pid)}).Ppid()
-	return int(parent)
 }
 
 // endOrphan kills an agent that outlived its keeper, so that a resume does not

@@ -53,7 +53,7 @@ func (h *Host) follow(id api.AgentID, pid int, recovering bool) error {
 	if err != nil {
 		return err
 	}
-	p := &followed{run: run, keeper: parentOf(pid), ended: make(chan struct{})}
+	p := &followed{run: run, keeper: keeper.ParentOf(pid), ended: make(chan struct{})}
 	e.process.Store(p)
 	caughtUp := make(chan error, 1)
 	var first sync.Once
