@@ -188,7 +188,7 @@ func (s *sequence) visibleCSI() bool {
 		return n == 22 || n == 23
 	}
 	if !s.setsModes() {
-		return s.counted() && n <= maxCount
+		return s.counted() && n >= 1 && n <= maxCount // terminals disagree on 0
 	}
 	for i := range s.count {
 		if kind, _ := classifyMode(s.modeID(i)); kind == unknownMode {
@@ -231,7 +231,7 @@ func (s *sequence) appendSubstitute(dst, raw []byte) []byte {
 	}
 	switch {
 	case s.kind == kindCSI && s.counted():
-		dst = appendCSI(dst, maxCount, s.final)
+		dst = appendCSI(dst, min(s.param(0, 1), maxCount), s.final)
 	case s.kind == kindCSI && s.setsModes():
 		for i := range s.count {
 			if kind, _ := classifyMode(s.modeID(i)); kind != unknownMode {

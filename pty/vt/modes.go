@@ -157,7 +157,9 @@ func (t *Terminal) setMode(id int, on bool) {
 		if withCursor && on {
 			t.saveCursor()
 		}
-		if id-private != 1048 {
+		if id-private == 1049 && on && t.scr == &t.alt {
+			t.eraseDisplay(2)
+		} else if id-private != 1048 {
 			t.useAlt(on)
 		}
 		if withCursor && !on {

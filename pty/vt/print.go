@@ -1,6 +1,7 @@
 package vt
 
 import (
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/clipperhouse/displaywidth"
@@ -26,7 +27,11 @@ func runeWidth(r rune) int {
 	case r >= 0x1160 && r < 0x1200, r >= 0xd7b0 && r < 0xd800: // the vowels and finals of decomposed Hangul
 		return 0
 	}
-	return displaywidth.Rune(r)
+	width := displaywidth.Rune(r)
+	if width == 0 && unicode.Is(unicode.Prepended_Concatenation_Mark, r) {
+		return 1
+	}
+	return width
 }
 
 // printASCII prints a run of printable ASCII.
@@ -137,11 +142,14 @@ func (t *Terminal) join(r rune, width int) bool {
 	base := line.at(x)
 	text := utf8.AppendRune(t.appendText(t.scratch[:0], base), r)
 	t.scratch = text
-	clustering := t.on(modeGraphemes)
-	if width > 0 && !oneGrapheme(text) {
+	if width > 0 && (!oneGrapheme(text) || isSkinTone(r) && !isEmoji(text)) {
 		return false
 	}
-	if len(text) > maxCluster {
+	// As in libghostty, a cluster is wide once a second part takes room, or
+	// once it asks to be shown as an emoji.
+	widens := base.width() == 1 && t.on(modeGraphemes) &&
+		(width > 0 || r == emojiSelector && base.glyph&clusterFlag == 0 && isEmoji(text))
+	if len(text) > maxCluster || widens && x+1 == t.cols && (!t.on(modeAutowrap) || t.cols == 1) {
 		return true
 	}
 	t.sweepTables()
@@ -153,7 +161,7 @@ func (t *Terminal) join(r rune, width int) bool {
 	switch {
 	case base.width() == 2:
 		line.cells[x], line.stamp = joined.with(wideHead), 0
-	case clustering && displaywidth.Bytes(text) == 2 && oneGrapheme(text) && t.fitsWide(x):
+	case widens:
 		t.moveTo(x, t.cur.y)
 		if t.on(modeInsert) {
 			line.remove(x, 1, t.cols, cell{})
@@ -165,7 +173,20 @@ func (t *Terminal) join(r rune, width int) bool {
 	return true
 }
 
-func (t *Terminal) fitsWide(x int) bool { return x+1 < t.cols || t.on(modeAutowrap) && t.cols > 1 }
+const emojiSelector = 0xfe0f
+
+func isSkinTone(r rune) bool { return r >= 0x1f3fb && r <= 0x1f3ff }
+
+// isEmoji reports whether text starts with a keycap's base or a pictograph,
+// which is what a joiner ties to another pictograph.
+func isEmoji(text []byte) bool {
+	r, n := utf8.DecodeRune(text)
+	if r < utf8.RuneSelf {
+		return r == '#' || r == '*' || r >= '0' && r <= '9'
+	}
+	var probe [16]byte
+	return oneGrapheme(append(append(probe[:0], text[:n]...), "\u200d😀"...))
+}
 
 func oneGrapheme(text []byte) bool {
 	g := graphemes.FromBytes(text)

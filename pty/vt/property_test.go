@@ -141,7 +141,7 @@ func feed[T string | []byte](t *Terminal, output T) *Terminal {
 }
 
 // fragments are pieces of output. Each # becomes a small number.
-var fragments = strings.Split("a|hello |0123456789|  |lqk|é|e\u0301|\u0301|漢|漢字かな|😀|❤|\ufe0f|\u200d|👩‍💻|👍🏽|🇩|🇪|\u0600|"+
+var fragments = strings.Split("a|hello |0123456789|  |lqk|é|e\u0301|\u0301|漢|漢字かな|😀|❤|\ufe0f|\u200d|👩‍💻|👍🏽|🇩|🇪|\u0600|कि|"+
 	"\r|\n|\r\n|\b|\t|\x0e|\x0f|\a|\x05|\x18|\xc2|\x9b|\xe2\x9c|\u009b6n|\x1b|\x1b[|\x1b[1\n;2H|\x1b]|\x1b\\|\x1bP|"+
 	"\x1b7|\x1b8|\x1bD|\x1bE|\x1bM|\x1bH|\x1b=|\x1b(0|\x1b(B|\x1b)0|\x1b(A|\x1b[#;#H|\x1b[#;#H|\x1b[#A|\x1b[#B|\x1b[#C|\x1b[#D|"+
 	"\x1b[#E|\x1b[#F|\x1b[#G|\x1b[#d|\x1b[#I|\x1b[#Z|\x1b[#J|\x1b[#K|\x1b[K|\x1b[#X|\x1b[#@|\x1b[#P|\x1b[#L|\x1b[#M|\x1b[#S|\x1b[#T|"+

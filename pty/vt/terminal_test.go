@@ -20,6 +20,8 @@ func TestScreen(t *testing.T) {
 		{"emoji presentation widens", "❤\ufe0f|", "❤\ufe0f|", 3, 0},
 		{"and wraps from the last column", "012345678❤\ufe0f|", "012345678\n❤\ufe0f|", 3, 1},
 		{"by code point when mode 2027 is off", "\x1b[?2027l👩‍💻❤\ufe0f|", "👩‍💻❤\ufe0f|", 6, 0},
+		{"only an emoji is widened", "a\ufe0f🏽1\ufe0f\u20e3", "a\ufe0f🏽1\ufe0f\u20e3", 5, 0},
+		{"a spacing mark widens", "कि|", "कि|", 3, 0},
 		{"decomposed Hangul", "\u1112\u1161\u11ab|", "\u1112\u1161\u11ab|", 3, 0},
 		{"broken UTF-8", "a\xe2\x9cb\xff\xc2\x9bc", "a\ufffdb\ufffdc", 5, 0},
 		{"0x9C inside a title", "\x1b]0;✳ Claude\aok", "ok", 2, 0},
