@@ -1,0 +1,78 @@
+import "fonts.css";
+import "./styles/tokens.css";
+import "./styles/base.css";
+import "./styles/controls.css";
+import "./styles/panels.css";
+import { effect } from "@preact/signals";
+import core from "ghostty.wasm";
+import { render } from "preact";
+import { bindings, listenForKeys, run } from "./commands/registry";
+import { App } from "./shell/app";
+import { handleSurfaces, open } from "./shell/routes";
+import { host, launch, takeLaunch } from "./state/host";
+import { followLook } from "./state/look";
+import { agentOf, followPool, loaded, queue } from "./state/pool";
+import { view } from "./state/view";
+import { setCore } from "./terminal/ghostty";
+import { terminals } from "./terminal/terminal";
+import { connect, connection } from "./trusted/rpc";
+import { redeem } from "./trusted/session";
+import { connectViewers } from "./trusted/viewers";
+import { handleActions } from "./wall/actions";
+import { handleNavigation } from "./wall/navigation";
+
+/** What a window around the page, and tests, can reach as `hesper`. */
+const bridge = {
+  run: (command: string) => run(command),
+  open,
+  host,
+  /** The chord of every command, with the person's changes. */
+  keys: () => Object.fromEntries([...bindings.value].map(([{ id }, chord]) => [id, chord])),
+  terminals,
+};
+
+declare global {
+  var hesper: typeof bridge;
+}
+
+async function signIn(parameters: URLSearchParams): Promise<void> {
+  const ticket = parameters.get("ticket");
+  if (ticket) await redeem(ticket).catch(() => {}); // the connection then says what is wrong
+}
+
+function openWhenLoaded(route: string | null): void {
+  let pending = route;
+  loaded.subscribe((isLoaded) => {
+    if (isLoaded && pending) open(pending);
+    if (isLoaded) pending = null;
+  });
+}
+
+const ready = Promise.all([WebAssembly.compileStreaming(fetch(core)).then(setCore), followLook()]);
+await signIn(launch);
+connect();
+connectViewers();
+followPool();
+await ready;
+
+globalThis.hesper = bridge;
+handleNavigation();
+handleActions();
+handleSurfaces();
+listenForKeys();
+render(<App />, document.body);
+openWhenLoaded(launch.get("open"));
+
+// A new address for a page that is already open changes only the fragment.
+addEventListener("hashchange", async () => {
+  const again = takeLaunch();
+  await signIn(again);
+  if (connection.value === "refused") location.reload();
+  else openWhenLoaded(again.get("open"));
+});
+// A file dropped beside a tile must not replace the page.
+for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
+effect(() => {
+  const waiting = queue.value.length;
+  document.title = `${waiting ? `(${waiting}) ` : ""}${agentOf(view.value.solo)?.name ?? "Hesper"}`;
+});

@@ -1,0 +1,181 @@
+import { Ellipsis, Plus, RotateCcw, Server, WifiOff, X } from "icons";
+import type { Forward, Machine } from "../../api";
+import { run } from "../../commands/registry";
+import { host } from "../../state/host";
+import { agents, machines as members, thisMachine } from "../../state/pool";
+import { changeView } from "../../state/view";
+import { PairDialog } from "../../trusted/pairing";
+import { revoke, setControl } from "../../trusted/rights";
+import { call } from "../../trusted/rpc";
+import { ago, count, StateIcon } from "../../ui/agent";
+import { Button, IconButton, Page } from "../../ui/controls";
+import { type MenuItem, openMenu } from "../../ui/menu";
+import { ask, confirm } from "../../ui/prompts";
+import { useQuery } from "../../ui/query";
+import { attempt, toast, withProgress } from "../../ui/toasts";
+import { takeOver } from "../move";
+import type { Surface } from "../surface";
+import { gigabytes } from "./vitals";
+import "./machines.css";
+
+async function drain({ id, name }: Machine): Promise<void> {
+  const text = "Each agent that can move goes to the best other machine when its turn ends.";
+  if (!(await confirm({ title: `Drain ${name}?`, text, action: "Drain" }))) return;
+  const results =
+    (await withProgress(`Draining ${name}`, (options) => call("machines.drain", { machine: id }, options))) ?? [];
+  const left = results.filter(({ outcome }) => outcome !== "moved");
+  const detail = left.map((result) => `${result.name}: ${result.reason}`).join("\n");
+  toast({
+    text: `Moved ${count(results.length - left.length, "agent")} off ${name}`,
+    detail,
+    lasting: left.length > 0,
+  });
+}
+
+function actionsOf(machine: Machine, onForward: () => void): MenuItem[] {
+  const { id, name, self, online } = machine;
+  const show = () => {
+    run("view.wall");
+    changeView({ machine: name, project: "", state: "" });
+  };
+  const rename = async () => {
+    const next = await ask({ title: `Rename ${name}`, label: "Name", value: name, action: "Rename" });
+    if (next) await call("machines.rename", { machine: id, name: next });
+  };
+  const forward = async () => {
+    const port = await ask({ title: `Forward a port of ${name}`, label: "Port, such as 3000", action: "Forward" });
+    if (port) await call("forwards.add", { machine: id, port: Number(port) || 0 }).then(onForward);
+  };
+  const usable = online && (self || machine.control);
+  return [
+    { title: "Show its agents", run: show },
+    usable && { title: "Rename…", run: () => attempt(rename()) },
+    usable && !self && { title: "Forward a port…", run: () => attempt(forward()) },
+    !self && {
+      title: `May control ${thisMachine.value?.name}`,
+      group: "trust",
+      checked: machine.controlsUs,
+      run: () => attempt(setControl(machine, !machine.controlsUs)),
+    },
+    !self && { title: "Remove from the pool…", group: "trust", run: () => attempt(revoke(machine)) },
+  ].filter((item) => !!item);
+}
+
+function link({ self, online, path, roundTripMs, lastSeen }: Machine): string {
+  if (self) return "This machine";
+  if (!online) return lastSeen ? `Offline · last seen ${ago(lastSeen)}` : "Offline";
+  return `${path === "relay" ? "Through a relay" : "Direct"}${roundTripMs ? ` · ${roundTripMs.toFixed(roundTripMs < 10 ? 1 : 0)} ms` : ""}`;
+}
+
+function rights({ control, controlsUs }: Machine): string {
+  if (control) return controlsUs ? "Both ways" : "You control it";
+  return controlsUs ? "It controls this machine" : "None";
+}
+
+function Card({ machine, forwards, onForward }: { machine: Machine; forwards: Forward[]; onForward(): void }) {
+  const { name, self, online, cpus, load = 0, battery } = machine;
+  const own = agents.value.filter((agent) => agent.machineId === machine.id);
+  const working = own.filter((agent) => agent.state === "working").length;
+  const menu = (event: MouseEvent) => openMenu(event, name, actionsOf(machine, onForward));
+  const facts: Array<[string, unknown]> = [
+    ["Agents", `${own.length}${working && online ? `, ${working} working` : ""}`],
+    ["Load", online && cpus && `${load.toFixed(2)} on ${count(cpus, "core")}`],
+    ["Memory", online && machine.freeMemory && `${gigabytes(machine.freeMemory)} free`],
+    ["Battery", online && battery && `${battery.percent}%${battery.onBattery ? "" : ", plugged in"}`],
+    [
+      "System",
+      machine.os && `${machine.os === "darwin" ? "macOS" : "Linux"} ${machine.arch} · Hesper ${machine.version}`,
+    ],
+    ["CLIs", cpus && (machine.clis?.join(", ") || "None installed")],
+    ["Control", !self && rights(machine)],
+    ["Problem", machine.problem],
+  ];
+  return (
+    <section class="card machine" aria-label={name} onContextMenu={menu}>
+      <div class="machine-head">
+        {online ? <Server size={18} /> : <WifiOff size={18} class="muted" />}
+        <div class="grow">
+          <h3 class="clip">{name}</h3>
+          <p class="clip muted">{link(machine)}</p>
+        </div>
+        {online && own.length > 0 && members.value.length > 1 && (self || machine.control) && (
+          <Button onClick={() => attempt(drain(machine))}>Drain…</Button>
+        )}
+        <IconButton icon={Ellipsis} label={`Actions for ${name}`} aria-haspopup="menu" onClick={menu} />
+      </div>
+      <div class="load" aria-hidden="true">
+        <div style={{ width: `${online && cpus ? Math.min(100, (load / cpus) * 100) : 0}%` }} />
+      </div>
+      <dl>
+        {facts
+          .filter(([, value]) => value)
+          .map(([term, value]) => (
+            <div key={term}>
+              <dt class="muted">{term}</dt>
+              <dd>{String(value)}</dd>
+            </div>
+          ))}
+      </dl>
+      {forwards.map(({ localPort, port, url, problem }) => (
+        <div key={localPort} class="machine-row">
+          <Button kind="quiet" title={problem} onClick={() => host.openLink(url)}>
+            localhost:{localPort} → {name}:{port}
+          </Button>
+          <span class="clip grow danger-text">{problem}</span>
+          <IconButton
+            icon={X}
+            label={`Remove the forward of port ${port}`}
+            onClick={() => attempt(call("forwards.remove", { localPort }).then(onForward))}
+          />
+        </div>
+      ))}
+      {!online &&
+        own
+          .filter((agent) => agent.labels?.standby)
+          .map((agent) => (
+            <div key={agent.id} class="machine-row">
+              <StateIcon agent={agent} />
+              <span class="clip grow">{agent.name}</span>
+              <Button onClick={() => attempt(takeOver(agent))}>Take over…</Button>
+            </div>
+          ))}
+    </section>
+  );
+}
+
+function View() {
+  // Load is asked for when something changes or the person asks, never on a timer.
+  const asked = useQuery("machines.list", {}, members.value);
+  const forwards = useQuery("forwards.list", {});
+  const tools = (
+    <>
+      <span class="grow" />
+      <IconButton icon={RotateCcw} label="Refresh" onClick={asked.reload} />
+      <Button icon={Plus} onClick={() => run("open.pair")}>
+        Pair a machine
+      </Button>
+    </>
+  );
+  return (
+    <Page title="Machines" tools={tools}>
+      <div class="page-body">
+        <div class="machines">
+          {members.value.map((member) => (
+            <Card
+              key={member.id}
+              machine={{
+                ...member,
+                ...asked.data?.find(({ id, online }) => id === member.id && online === member.online),
+              }}
+              forwards={forwards.data?.filter(({ machineId }) => machineId === member.id) ?? []}
+              onForward={forwards.reload}
+            />
+          ))}
+        </div>
+      </div>
+    </Page>
+  );
+}
+
+export const machines: Surface = { id: "machines", kind: "page", View, nav: { title: "Machines", icon: Server } };
+export const pair: Surface = { id: "pair", kind: "dialog", View: PairDialog };

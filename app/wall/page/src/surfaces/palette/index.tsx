@@ -1,0 +1,90 @@
+import { ChevronRight, Folder, History, Plus, RotateCcw, Server } from "icons";
+import { chordFor, commands, isEnabled, run } from "../../commands/registry";
+import { open } from "../../shell/routes";
+import { agents, closedAgents, machines, needsYou, projectNames } from "../../state/pool";
+import { changeView, showAgent, type View as WallView } from "../../state/view";
+import { MachineBadge, StateIcon, stateLabel } from "../../ui/agent";
+import { type Pick, Picker } from "../../ui/list";
+import { attempt } from "../../ui/toasts";
+import { reopen } from "../../wall/actions";
+import { newDraft } from "../../wall/drafts";
+import type { Surface, SurfaceProps } from "../surface";
+
+const filterBy = (change: Partial<WallView>) => () => {
+  run("view.wall");
+  changeView({ project: "", machine: "", state: "", ...change });
+};
+
+function items(): Pick[] {
+  return [
+    ...agents.value
+      .toSorted((a, b) => +needsYou(b) - +needsYou(a))
+      .map((agent) => ({
+        key: agent.id,
+        group: "Agents",
+        title: agent.name,
+        icon: <StateIcon agent={agent} />,
+        detail: [agent.project, agent.branch, stateLabel(agent), agent.background && "background"]
+          .filter(Boolean)
+          .join(" · "),
+        end: <MachineBadge name={agent.machine} />,
+        run: () => showAgent(agent.id),
+      })),
+    ...projectNames.value.map((project) => ({
+      key: `#${project}`,
+      group: "Projects",
+      title: project,
+      detail: "Project",
+      icon: <Folder size={14} />,
+      run: filterBy({ project }),
+    })),
+    ...machines.value.map(({ name, online }) => ({
+      key: `@${name}`,
+      group: "Machines",
+      title: name,
+      detail: online ? "Machine" : "Machine · offline",
+      icon: <Server size={14} />,
+      run: filterBy({ machine: name }),
+    })),
+    ...commands
+      .filter(({ id, scope }) => scope !== "tile" && id !== "open.palette" && isEnabled(id))
+      .map(({ id, title }) => ({
+        key: id,
+        group: "Actions",
+        title,
+        icon: <ChevronRight size={14} />,
+        chord: chordFor(id),
+        run: () => run(id),
+      })),
+    ...closedAgents.value
+      .slice(-8)
+      .reverse()
+      .map((agent) => ({
+        key: agent.id,
+        group: "Closed",
+        title: `Reopen ${agent.name}`,
+        icon: <RotateCcw size={14} />,
+        run: () => attempt(reopen(agent)),
+      })),
+  ];
+}
+
+function fromQuery(query: string): Pick[] {
+  if (!query) return [];
+  return [
+    { key: "?task", title: "New agent", detail: query, icon: <Plus size={14} />, run: () => newDraft({ task: query }) },
+    {
+      key: "?history",
+      title: "Search History",
+      detail: query,
+      icon: <History size={14} />,
+      run: () => open(`history?${new URLSearchParams({ query })}`),
+    },
+  ];
+}
+
+const View = ({ params }: SurfaceProps) => (
+  <Picker label="Agents, projects, machines and actions" items={items()} query={params.query} fromQuery={fromQuery} />
+);
+
+export const palette: Surface = { id: "palette", kind: "dialog", View };

@@ -1,0 +1,17 @@
+import { attempt } from "../ui/toasts";
+
+export function copy(text: string): void {
+  void attempt(navigator.clipboard.writeText(text));
+}
+
+/** Reads the clipboard without a paste event, for which the browser may ask the person. */
+export function pasteFromClipboard(onText: (text: string) => void, onFiles: (files: File[]) => void): void {
+  const paste = async () => {
+    for (const item of await navigator.clipboard.read()) {
+      const image = item.types.find((type) => type.startsWith("image/"));
+      if (item.types.includes("text/plain")) onText(await (await item.getType("text/plain")).text());
+      else if (image) onFiles([new File([await item.getType(image)], `image.${image.slice(6)}`)]);
+    }
+  };
+  void attempt(paste());
+}

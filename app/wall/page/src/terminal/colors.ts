@@ -1,0 +1,68 @@
+import type { Palette } from "./grid";
+
+/** Turns 0xRRGGBB into a grid's opaque little-endian RGBA. */
+export const packed = (rgb: number): number =>
+  (0xff000000 | ((rgb & 255) << 16) | (rgb & 0xff00) | ((rgb >> 16) & 255)) >>> 0;
+
+const channels = (color: number) => [color & 255, (color >> 8) & 255, (color >> 16) & 255];
+
+export function mix(from: number, to: number, share: number): number {
+  const target = channels(to);
+  const [r, g, b] = channels(from).map((value, i) => Math.round(value + (target[i] - value) * share));
+  return packed((r << 16) | (g << 8) | b);
+}
+
+function luminance(color: number): number {
+  const [r, g, b] = channels(color).map((value) => (value / 255) ** 2.2);
+  return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+}
+
+/** Caches a function of a number, forgetting everything when a flood of colours fills it. */
+function remembered<T>(compute: (key: number) => T): (key: number) => T {
+  const cache = new Map<number, T>();
+  return (key) => {
+    let value = cache.get(key);
+    if (value === undefined) {
+      if (cache.size >= 8192) cache.clear();
+      value = compute(key);
+      cache.set(key, value);
+    }
+    return value;
+  };
+}
+
+export const css = remembered((color) => `rgb(${channels(color).join(",")})`);
+
+const leastContrast = 3;
+const pair = 2 ** 24;
+const legiblePair = remembered((key) => {
+  const ink = key % pair;
+  const paper = luminance(Math.floor(key / pair));
+  const extreme = paper > 0.23 ? 0 : 0xffffff;
+  for (let share = 0; ; share += 0.1) {
+    const color = mix(ink, extreme, share);
+    const light = luminance(color);
+    if (share > 0.9 || Math.max(light / paper, paper / light) >= leastContrast) return css(color);
+  }
+});
+
+/** Programs choose text colours for a dark background; this keeps them readable on any. */
+export const legible = (ink: number, paper: number): string =>
+  legiblePair((paper & 0xffffff) * pair + (ink & 0xffffff));
+
+/** Reads the terminal's colours from the design tokens in force at `element`. */
+export function paletteAt(element: Element): Palette {
+  const style = getComputedStyle(element);
+  const token = (name: string) => {
+    const hex = style.getPropertyValue(`--term-${name}`).trim().slice(1);
+    return Number.parseInt(hex.length === 3 ? hex.replace(/./g, "$&$&") : hex, 16);
+  };
+  return {
+    foreground: token("text"),
+    background: token("paper"),
+    cursor: token("text"),
+    selection: token("selection"),
+    match: token("match"),
+    ansi: Array.from({ length: 16 }, (_, i) => token(String(i))),
+  };
+}

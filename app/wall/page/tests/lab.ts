@@ -1,0 +1,56 @@
+// The machines of a walltest.Stage, as a script sees them.
+import type { Agent } from "../src/api";
+
+class Machine {
+  constructor(readonly name: string) {}
+
+  async do(
+    action: "run" | "path" | "write" | "project" | "pair" | "kill" | "start" | "cut" | "heal",
+    ...args: string[]
+  ): Promise<string> {
+    const response = await fetch(process.env.LAB ?? "", {
+      method: "POST",
+      body: JSON.stringify({ machine: this.name, do: action, args }),
+    });
+    if (!response.ok) throw new Error(await response.text());
+    return response.text();
+  }
+
+  ctl(...args: string[]): Promise<string> {
+    return this.do("run", "hesperctl", ...args);
+  }
+
+  async json<T = Agent>(command: string, ...args: string[]): Promise<T> {
+    return JSON.parse(await this.ctl("--json", command, ...args));
+  }
+
+  /** Starts an agent in a project, by default "api". */
+  async start(kind: string, name: string, task: string, ...flags: string[]): Promise<Agent> {
+    const project = flags.includes("--project") ? [] : ["--project", await this.do("path", "projects/api")];
+    return this.json("new", "--kind", kind, "--name", name, ...project, ...flags, ...(task ? ["--", task] : []));
+  }
+
+  async removeAll(): Promise<void> {
+    const all = await this.json<Agent[]>("ls");
+    await Promise.all(all.map(({ id }) => this.ctl("rm", "--force", id)));
+  }
+}
+
+export const laptop = new Machine("laptop");
+export const studio = new Machine("studio");
+
+/** Waits until `check` stops throwing, and fails with its last error. */
+export async function eventually<T>(check: () => Promise<T>): Promise<T> {
+  for (const deadline = Date.now() + 60_000; ; await new Promise((resolve) => setTimeout(resolve, 40))) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** Pairs the two machines, unless they are paired. */
+export async function paired(): Promise<void> {
+  if ((await laptop.json<unknown[]>("machines")).length < 2) await laptop.do("pair");
+}

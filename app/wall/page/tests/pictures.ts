@@ -1,0 +1,130 @@
+// Visits every surface in light and dark with 0, 1, 16 and 64 agents.
+import assert from "node:assert/strict";
+import type { Agent } from "../src/api";
+import { eventually, laptop, studio } from "./lab";
+import { scenario, type Wall } from "./wall";
+
+async function picture(wall: Wall, name: string): Promise<void> {
+  for (const colorScheme of ["dark", "light"] as const) {
+    await wall.page.emulateMedia({ colorScheme });
+    await wall.page.locator(`html[data-theme=${colorScheme}]`).waitFor();
+    await wall.isAccessible().catch((error) => wall.faults.push(`${name}, ${colorScheme}: ${error.message}`));
+    await wall.page.screenshot({ path: `${process.env.PICTURES}/${name}-${colorScheme}.png` });
+  }
+}
+
+async function everySurface(wall: Wall, prefix: string): Promise<void> {
+  await picture(wall, `${prefix}-wall`);
+  for (const surface of [
+    "inbox",
+    "palette",
+    "history",
+    "tree",
+    "machines",
+    "pair",
+    "move",
+    "scope",
+    "desks",
+    "shortcuts",
+  ]) {
+    await wall.open(surface);
+    await wall.page.locator("dialog, .page").waitFor();
+    await picture(wall, `${prefix}-${surface}`);
+    await wall.open("wall");
+  }
+}
+
+async function allPainted(wall: Wall, count: number): Promise<void> {
+  await wall.page.waitForFunction(
+    (n) => [...hesper.terminals.values()].filter(({ screen }) => screen.text().trim()).length >= n,
+    count,
+  );
+}
+
+const reply = "@say I moved the retry logic into one helper and covered it with tests. All 42 pass.";
+
+scenario(
+  "pictures",
+  async (wall) => {
+    const { page } = wall;
+    await wall.open();
+    await everySurface(wall, "00");
+    await wall.press("agent.new");
+    await page.keyboard.type("Fix the flaky upload test /c");
+    await picture(wall, "00-draft");
+    await wall.button("Discard the draft").click();
+
+    await laptop.do("pair");
+    const first = await studio.start("claude", "retry uploads", "Retry failed uploads with backoff @demo");
+    await laptop.ctl("wait", first.id, "--until", "settled").catch(() => studio.ctl("wait", first.id));
+    await allPainted(wall, 1);
+    await everySurface(wall, "01");
+
+    const site = async (machine: typeof laptop) => ["--project", await machine.do("path", "projects/site")];
+    const others = [
+      await laptop.start("codex", "rate limiter", `Add a rate limiter ${reply}`, "--worktree"),
+      await laptop.start("claude", "migrate the schema", "Migrate the schema @esc rm -rf build && make migrate"),
+      await studio.start("claude", "pricing page", "Store the plans @ask", ...(await site(studio))),
+      await laptop.start("codex", "fix the dark theme", "Fix the dark theme @slow 4000", ...(await site(laptop))),
+      await studio.start(
+        "shell",
+        "logs",
+        "git log --stat --color; ls -la --color /usr/share | head -20; exec sh",
+        ...(await site(studio)),
+      ),
+    ];
+    await eventually(async () => assert.equal((await laptop.json<Agent[]>("queue")).length >= 2, true));
+    await laptop.ctl("wait", others[0].id, "--until", "settled");
+    await allPainted(wall, 6);
+    await wall.press("view.sidebar");
+    await picture(wall, "06-sidebar");
+    await wall.press("view.sidebar");
+    await picture(wall, "06-wall");
+    for (const layout of ["columns", "rows", "main", "single", "grid"]) {
+      await wall.press(`layout.${layout}`);
+      await picture(wall, `06-${layout}`);
+    }
+    await wall.tile(others[1]).click({ button: "right" });
+    await picture(wall, "06-menu");
+    await page.keyboard.press("Escape");
+    await wall.press("tile.focus");
+    await picture(wall, "06-focus");
+    await wall.press("tile.focus");
+    await wall.open("history", "--query", "retry");
+    await page.getByRole("option").first().waitFor();
+    await picture(wall, "06-history");
+    for (const tab of ["Terminal", "Usage"]) {
+      await wall.button(tab).click();
+      await picture(wall, `06-history-${tab.toLowerCase()}`);
+    }
+    await wall.open("wall");
+
+    await page.setViewportSize({ width: 390, height: 800 });
+    await everySurface(wall, "phone");
+    await page.setViewportSize({ width: 1440, height: 900 });
+
+    let started = 6;
+    for (const count of [16, 64]) {
+      for (; started < count; started++) {
+        const machine = started % 3 ? laptop : studio;
+        await machine.start(
+          "shell",
+          `task ${started}`,
+          "ls -l --color /usr/lib; exec sh",
+          ...(started % 2 ? await site(machine) : []),
+        );
+      }
+      await allPainted(wall, 12);
+      await everySurface(wall, `${count}`);
+    }
+    await studio.do("cut");
+    await wall.sees(/studio is offline/);
+    await picture(wall, "64-offline");
+    await studio.do("heal");
+    await wall.page
+      .getByText(/studio is offline/)
+      .first()
+      .waitFor({ state: "detached" });
+  },
+  { deviceScaleFactor: Number(process.env.SCALE ?? 1) },
+);
