@@ -8,8 +8,12 @@ const (
 	LabelMove = "move"
 	// LabelMovedFrom is the id of the machine that undo would return to.
 	LabelMovedFrom = "movedFrom"
+	// LabelPlaced says why auto chose the machine. Only the answer of agents.new has it.
+	LabelPlaced = "placed"
 	// LabelStandby is the id of the agent's standby machine.
 	LabelStandby = "standby"
+	// LabelStandbyTurns counts the finished turns that the standby has.
+	LabelStandbyTurns = "standbyTurns"
 	// LabelStandbyProblem says why the standby lacks the last turn.
 	LabelStandbyProblem = "standbyProblem"
 )
@@ -77,7 +81,7 @@ type Checkpoint struct {
 	Commit  string    `json:"commit" help:"has every file; its parent has the tracked ones, and that one's parent the index"`
 	Ref     string    `json:"ref"`
 	GitDir  string    `json:"gitDir" help:"the repository that holds it"`
-	Reason  string    `json:"reason" help:"baseline, turn, close, request, move or takeover"`
+	Reason  string    `json:"reason" help:"baseline, turn, close, request, move, standby or takeover"`
 	Taken   time.Time `json:"taken"`
 	Omitted []string  `json:"omitted,omitempty" help:"files that were too large for an automatic checkpoint"`
 }

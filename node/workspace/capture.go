@@ -36,7 +36,7 @@ type Options struct {
 }
 
 // Checkpoint stores the working tree's state under a label such as "a7f3k2/1",
-// replacing any checkpoint that had it.
+// replacing any checkpoint that had it. A higher number marks a later checkpoint.
 func (r Repo) Checkpoint(ctx context.Context, label string, options Options) (c Checkpoint, err error) {
 	for range 3 {
 		if c, err = r.capture(ctx, label, options); !errors.Is(err, errShrunk) {
@@ -228,9 +228,11 @@ func (w *capture) commits() error {
 	return err
 }
 
+// commit is dated to the hour, so that an unchanged tree mostly adds no objects.
+// A fixed date would make git walk the whole history to compare two commits.
 func (w *capture) commit(message string) {
 	fmt.Fprintf(w.out, "commit %s\nmark :1\ncommitter %s <%s> %d +0000\ndata %d\n%s\n",
-		w.ref, authorName, authorEmail, time.Now().Unix(), len(message), message)
+		w.ref, authorName, authorEmail, time.Now().Truncate(time.Hour).Unix(), len(message), message)
 }
 
 func (w *capture) files(paths []string) error {

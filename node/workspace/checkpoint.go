@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -207,6 +208,8 @@ func (r Repo) Drop(ctx context.Context, labels ...string) error {
 	for i, label := range labels {
 		commands[i] = "delete " + Ref(label)
 	}
+	slices.Sort(commands)
+	commands = slices.Compact(commands)
 	holders := r.depots()
 	if len(labels) > 0 {
 		last, _ := r.loadOne(ctx, Ref(labels[len(labels)-1]))
@@ -222,4 +225,40 @@ func (r Repo) Drop(ctx context.Context, labels ...string) error {
 	}
 	_, err := r.GitInput(ctx, terminated(commands, "\n"), nil, "update-ref", "--stdin")
 	return errors.Join(append(failures, err)...)
+}
+
+// Committed reports whether a branch has all of a checkpoint's work: a commit
+// with the same files, and nothing staged or nested beside them.
+func (r Repo) Committed(ctx context.Context, c Checkpoint) (bool, error) {
+	if c.Head == "" {
+		return false, nil
+	}
+	for path, id := range c.Nested {
+		repo, ok, err := r.nested(ctx, string(path))
+		if !ok {
+			return false, err
+		}
+		inner, err := repo.loadOne(ctx, id)
+		if err != nil {
+			return false, err
+		}
+		if committed, err := repo.Committed(ctx, inner); !committed {
+			return false, err
+		}
+	}
+	if unique, err := r.Git(ctx, "rev-list", "-1", c.Head, "--not", "--branches", "--remotes", "--tags", "--"); err != nil || unique != "" {
+		return false, err
+	}
+	trees, err := r.Git(ctx, "rev-list", "--format=%T", "--branches", "--remotes", c.Head, "--not", c.Head+"^@", "--")
+	return strings.Contains(trees, c.Files) && strings.Contains(trees, c.Staged), err
+}
+
+// Surviving returns r, or its repository alone if the working tree is gone.
+func (r Repo) Surviving() Repo {
+	if exists(r.GitDir) && exists(r.Root) {
+		return r
+	}
+	survivor := bare(r.CommonDir)
+	survivor.Main, survivor.Plain = r.Main, r.Plain
+	return survivor
 }

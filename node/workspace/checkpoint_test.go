@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"hesper/node/workspace/gittest"
 )
@@ -22,7 +22,7 @@ var everything = Options{Included: true}
 func carry(t gittest.T, from, to Repo) (Checkpoint, int) {
 	t.Helper()
 	ctx := context.Background()
-	label := fmt.Sprint("test/", rand.Int())
+	label := fmt.Sprint("test/", time.Now().UnixNano())
 	offer := must(from.Offer(ctx, must(from.Checkpoint(ctx, label, everything))(t)))(t)
 	var sent bytes.Buffer
 	archive := zip.NewWriter(&sent)

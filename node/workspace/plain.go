@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -45,4 +47,68 @@ func OpenPlain(ctx context.Context, dir, stateDir string) (Repo, error) {
 func (r Repo) Ignored(ctx context.Context) ([]string, error) {
 	out, err := r.Git(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	return records(out), err
+}
+
+// Sibling returns another plain folder that shares r's checkpoints, for Restore to fill.
+func (r Repo) Sibling(dir string) (Repo, error) {
+	err := os.MkdirAll(dir, 0o777)
+	if err == nil {
+		r.Root, err = filepath.EvalSymlinks(dir)
+	}
+	r.Main = r.Root
+	return r, err
+}
+
+// Rename moves a main checkout, or a plain folder with its checkpoints, to a
+// path that does not exist. It can be repeated after a crash.
+func (r Repo) Rename(ctx context.Context, to string) (Repo, error) {
+	if exists(r.Root) {
+		if err := os.Rename(r.Root, to); err != nil {
+			return Repo{}, err
+		}
+	}
+	if !r.Plain {
+		return Find(ctx, to)
+	}
+	moved, err := OpenPlain(ctx, to, filepath.Dir(r.GitDir))
+	if err != nil || !exists(r.GitDir) {
+		return moved, err
+	}
+	// An earlier folder at that path may have left checkpoints, which stay.
+	if err := moved.fetchLocal(ctx, r, "+"+refPrefix+"*:"+refPrefix+"*"); err != nil {
+		return moved, err
+	}
+	for _, depot := range r.depots() {
+		kept := filepath.Join(moved.GitDir, "hesper", filepath.Base(depot.Root))
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(kept), 0o700), os.RemoveAll(kept), os.Rename(depot.Root, kept))
+	}
+	return moved, errors.Join(err, os.RemoveAll(r.GitDir))
+}
+
+// Compact lets git free the space of dropped checkpoints where no git command
+// of the user's ever would.
+func (r Repo) Compact(ctx context.Context) error {
+	if !r.Plain {
+		return nil
+	}
+	return bare(r.GitDir).do(ctx, "gc", "--quiet")
+}
+
+// Small reports whether a plain folder has at most so many entries and bytes,
+// build output aside. It gives up as soon as it has not.
+func Small(dir string, entries int, bytes int64) bool {
+	return filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		} else if entry.IsDir() && slices.Contains(buildOutput, entry.Name()) {
+			return fs.SkipDir
+		}
+		if info, err := entry.Info(); err == nil {
+			bytes -= info.Size()
+		}
+		if entries--; entries < 0 || bytes < 0 {
+			return ErrTooLarge
+		}
+		return nil
+	}) == nil
 }

@@ -134,12 +134,12 @@ func (r Repo) lack(ctx context.Context, p Part) (Lack, error) {
 	}
 	// Each commit named here costs the source a walk through its tree. The tips
 	// of branches cover a history that the landmarks do not reach.
-	tips, err := r.tips(ctx, 64, "refs/heads", "refs/remotes", "refs/seed")
+	tips, err := r.Git(ctx, "for-each-ref", "--sort=-committerdate", "--count=64", "--format=%(objectname)", "refs/heads", "refs/remotes", "refs/seed")
 	if err != nil {
 		return lack, err
 	}
 	common := slices.DeleteFunc(slices.Clone(p.Known), func(id string) bool { return !found[id] })
-	lack.Have = append(common[:min(len(common), 4)], tips...)
+	lack.Have = append(common[:min(len(common), 4)], strings.Fields(tips)...)
 	return lack, nil
 }
 

@@ -270,10 +270,16 @@ func (r Repo) Standing(ctx context.Context, branch, head string) (standing Stand
 }
 
 // Discard deletes a working tree that Restore filled and that nobody has used:
-// a linked worktree, or else the whole folder with its repository.
+// a linked worktree, or else the whole folder.
 func (r Repo) Discard(ctx context.Context) error {
 	if r.Linked() {
 		return r.deleteWorktree(ctx)
 	}
-	return errors.Join(os.RemoveAll(r.Root), os.RemoveAll(r.GitDir))
+	return os.RemoveAll(r.Root)
+}
+
+// RestoreFrom fills an empty working tree with a checkpoint that was taken in
+// another working tree of the same repository.
+func (r Repo) RestoreFrom(ctx context.Context, other Repo, c Checkpoint) error {
+	return r.restore(ctx, nil, c, origin{other, ""})
 }

@@ -122,21 +122,17 @@ func (r Repo) part(ctx context.Context, c Checkpoint, extra []string) (p Part, e
 
 // landmarks picks the latest checkpoints, then ancestors of c at growing distances.
 func (r Repo) landmarks(ctx context.Context, c Checkpoint) ([]string, error) {
-	known, err := r.tips(ctx, 32, refPrefix)
+	out, err := r.Git(ctx, "for-each-ref", "--sort=-version:refname:lstrip=-1", "--count=32", "--format=%(objectname)", refPrefix+"*/[0-9]*")
+	known := strings.Fields(out)
 	if err != nil || c.Head == "" {
 		return known, err
 	}
-	out, err := r.Git(ctx, "rev-list", "--first-parent", "-1000", c.Head, "--")
+	out, err = r.Git(ctx, "rev-list", "--first-parent", "-1000", c.Head, "--")
 	ancestors := strings.Fields(out)
 	for i := 0; i < len(ancestors); i += 1 + i/16 {
 		known = append(known, ancestors[i])
 	}
 	return known, err
-}
-
-func (r Repo) tips(ctx context.Context, count int, prefixes ...string) ([]string, error) {
-	out, err := r.Git(ctx, append([]string{"for-each-ref", "--sort=-committerdate", "--count=" + strconv.Itoa(count), "--format=%(objectname)"}, prefixes...)...)
-	return strings.Fields(out), err
 }
 
 func (r Repo) shallow() []string {
