@@ -30,6 +30,7 @@ var layers = []string{
 	"node/driver",
 	"node/project",
 	"node/workspace",
+	"node/desk",
 	"node/pool",
 	"node/settings",
 	"node/api",

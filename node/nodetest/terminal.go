@@ -52,10 +52,15 @@ func (term *Terminal) Screen() string {
 func (term *Terminal) Await(text string) (screen string) {
 	term.machine.t.Helper()
 	Eventually(term.machine.t, func() error {
-		if screen = term.Screen(); !strings.Contains(screen, text) {
-			return fmt.Errorf("waiting for %q in the terminal:\n%s", text, screen)
+		var ended string
+		ended, screen, _ = strings.Cut(term.Tmux("display-message", "-p", "#{pane_dead}", ";", "capture-pane", "-p"), "\n")
+		if strings.Contains(screen, text) {
+			return nil
 		}
-		return nil
+		if ended == "1" {
+			term.machine.t.Fatalf("the terminal's command ended before %q:\n%s", text, term.Tmux("capture-pane", "-p", "-S", "-20"))
+		}
+		return fmt.Errorf("waiting for %q in the terminal:\n%s", text, screen)
 	})
 	return screen
 }
