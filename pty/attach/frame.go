@@ -47,9 +47,8 @@ var ErrFrame = errors.New("malformed terminal frame")
 // Hello opens a stream.
 type Hello struct {
 	Options
-	// Agent tells a daemon which keeper is meant, and Ticket that the caller may see it.
-	Agent  string `json:"agent,omitempty"`
-	Ticket string `json:"ticket,omitempty"`
+	// Agent tells a daemon which keeper is meant.
+	Agent string `json:"agent,omitempty"`
 	// Viewer is a random name that stays the same when a viewer changes
 	// streams. A Hello ends the earlier stream of that name.
 	Viewer string `json:"viewer,omitempty"`
@@ -82,6 +81,9 @@ const (
 type End struct {
 	Reason Reason `json:"reason"`
 	Text   string `json:"text,omitempty"`
+	// Code and Hint are those of a daemon's refusal.
+	Code string `json:"code,omitempty"`
+	Hint string `json:"hint,omitempty"`
 }
 
 func (e *End) Error() string {
