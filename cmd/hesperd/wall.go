@@ -1,5 +1,18 @@
 package main
 
-import "hesper/node"
+import (
+	"path/filepath"
 
-func mountWall(*node.Node) error { return nil }
+	"hesper/app/wall"
+	"hesper/node"
+)
+
+func mountWall(n *node.Node) error {
+	server := wall.New(wall.Config{
+		StateFile: filepath.Join(n.Paths.State, "wall.json"), Uploads: filepath.Join(n.Paths.State, "wall-files"),
+		Page: wall.StockPage(), API: n.Router, Terminals: n.Term,
+	})
+	server.Register(n.Router)
+	n.Go(server.Run)
+	return nil
+}

@@ -98,7 +98,8 @@ func (s *Stage) Run(script string, env ...string) string {
 
 	cmd := s.Laptop.Command(nodetest.Tool(s.t, "node"), "--enable-source-maps", "--test-reporter=spec", Compile(s.t, script, esbuild.PlatformNode))
 	cmd.Dir = Dir(s.t)
-	cmd.Env = append(append(cmd.Env, "LAB=http://"+listener.Addr().String(), "CHROMIUM="+nodetest.Chromium(s.t), "ONLY="+os.Getenv("ONLY")), env...)
+	cmd.Env = append(append(cmd.Env, "LAB=http://"+listener.Addr().String(), "CHROMIUM="+nodetest.Chromium(s.t),
+		"ONLY="+os.Getenv("ONLY"), "PATIENCE="+os.Getenv("PATIENCE")), env...)
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		s.t.Fatalf("%s failed:\n%s%s", script, out, exit.Stderr)

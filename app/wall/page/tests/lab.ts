@@ -1,6 +1,9 @@
 // The machines of a walltest.Stage, as a script sees them.
 import type { Agent } from "../src/api";
 
+/** How long to wait for anything, in ms. */
+export const patience = Number(process.env.PATIENCE) || 60_000;
+
 class Machine {
   constructor(readonly name: string) {}
 
@@ -41,7 +44,7 @@ export const studio = new Machine("studio");
 
 /** Waits until `check` stops throwing, and fails with its last error. */
 export async function eventually<T>(check: () => Promise<T>): Promise<T> {
-  for (const deadline = Date.now() + 60_000; ; await new Promise((resolve) => setTimeout(resolve, 40))) {
+  for (const deadline = Date.now() + patience; ; await new Promise((resolve) => setTimeout(resolve, 40))) {
     try {
       return await check();
     } catch (error) {

@@ -6,7 +6,7 @@ import { type Browser, type BrowserContextOptions, chromium, type Locator, type 
 import type { Agent } from "../src/api";
 import { type Command, defaultChord } from "../src/commands/chords";
 import table from "../src/commands/table.json";
-import { eventually, laptop } from "./lab";
+import { eventually, laptop, patience } from "./lab";
 
 export const launch = (): Promise<Browser> =>
   chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
@@ -16,7 +16,7 @@ export class Wall {
   readonly faults: string[] = [];
 
   constructor(readonly page: Page) {
-    page.setDefaultTimeout(60_000);
+    page.setDefaultTimeout(patience);
     page.on("pageerror", (error) => this.faults.push(String(error.stack)));
     page.on(
       "console",

@@ -52,7 +52,7 @@ export function Header() {
       <button
         type="button"
         class="button quiet omnibox"
-        aria-label="Command palette"
+        title="Command palette"
         onClick={() => run("open.palette")}
       >
         <Search size={13} />

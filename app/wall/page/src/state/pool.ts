@@ -35,7 +35,7 @@ export const thisMachine = computed(() => machines.value.find((machine) => machi
 
 /** Shows an agent that a call returned, before its event arrives. */
 export function learn(agent: Agent): void {
-  if (!records.value?.has(agent.id)) records.value = new Map(records.value).set(agent.id, agent);
+  if (!agentOf(agent.id) || agentOf(agent.id)?.closed) records.value = new Map(records.value).set(agent.id, agent);
 }
 
 export function followPool(): void {

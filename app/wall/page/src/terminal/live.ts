@@ -117,7 +117,7 @@ export class LiveTerminal implements Program, Watcher {
   }
 
   notice(notice: Notice): void {
-    this.link.value = notice.link === "connected" ? null : notice;
+    this.link.value = notice;
   }
 
   private show(): void {

@@ -29,7 +29,7 @@ const plain =
     call(op, { agent: agent.id });
 
 export async function reopen(agent: Agent): Promise<void> {
-  await call("agents.reopen", { agent: agent.id });
+  learn(await call("agents.reopen", { agent: agent.id }));
   select(agent.id, false);
 }
 

@@ -117,9 +117,9 @@ scenario("close, undo, background, kill, rename, a shell beside, and a window of
   await tilesAre(wall, ["two"]);
   await wall.press("agents.reopen");
   await tilesAre(wall, ["first", "two"]);
-  await wall.press("agents.tidy");
-  await tilesAre(wall, ["two"]);
+  await selectedName(wall, "first");
 
+  await wall.press("go.next");
   await selectedName(wall, "two");
   const [popup] = await Promise.all([page.waitForEvent("popup"), wall.press("tile.window")]);
   const own = new Wall(popup);
@@ -133,6 +133,10 @@ scenario("close, undo, background, kill, rename, a shell beside, and a window of
   await page.locator(`.tile.active:not([data-agent="${two.id}"])`).waitFor();
   const beside = (await laptop.json<Agent[]>("ls")).find(({ id }) => id !== two.id);
   assert.deepEqual([beside?.machine, beside?.dir], ["studio", two.dir]);
+  await wall.press("agents.tidy");
+  await wall.tile(one).waitFor({ state: "detached" });
+  await wall.button("Undo", page.locator(".toast", { hasText: "finished agent" })).click();
+  await wall.tile(one).waitFor();
 });
 
 scenario("a draft completes its words, outlives a reload, and starts elsewhere", async (wall) => {
