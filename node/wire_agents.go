@@ -6,6 +6,7 @@ import (
 	"hesper/node/agent"
 	"hesper/node/api"
 	"hesper/node/desk"
+	"hesper/node/outbox"
 	"hesper/node/project"
 )
 
@@ -59,8 +60,9 @@ func (n *Node) recoverAgents() error {
 	return nil
 }
 
-func (n *Node) send(ctx context.Context, id api.AgentID, key, text string) error {
-	return nil
+func (n *Node) send(_ context.Context, id api.AgentID, key, text string) error {
+	_, err := n.Outbox.Send(id, outbox.Message{Key: key, Text: text})
+	return err
 }
 
 func (n *Node) callerOf(pid int) api.Caller { return api.Caller{Agent: n.Host.Owner(pid)} }

@@ -1,5 +1,37 @@
 package node
 
-type outboxParts struct{}
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
 
-func (n *Node) wireOutbox() error { return nil }
+	"hesper/node/agent"
+	"hesper/node/outbox"
+)
+
+type outboxParts struct {
+	Outbox *outbox.Box
+}
+
+func (n *Node) wireOutbox() (err error) {
+	if n.Outbox, err = outbox.Open(filepath.Join(n.Paths.State, "outbox.db"), n.Host); err != nil {
+		return err
+	}
+	n.OnClose(n.Outbox.Close)
+	n.Outbox.Serve(n.Router)
+	n.Go(n.Outbox.Run)
+	n.Go(func(ctx context.Context) error { return n.Outbox.Report(ctx, n.Notices) })
+
+	files := &outbox.Attachments{Dir: filepath.Join(n.Paths.State, "attachments"), Box: n.Outbox, Pool: n.Pool, Router: n.Router}
+	files.Serve()
+	n.onStop(n.Host.Changed.Subscribe(func(c agent.Change) {
+		if !c.Removed {
+			return
+		}
+		if err := errors.Join(n.Outbox.Forget(c.Old.ID), files.Forget(c.Old.ID)); err != nil {
+			slog.Warn("cannot drop an agent's messages", "agent", c.Old.ID, "err", err)
+		}
+	}))
+	return nil
+}
