@@ -41,6 +41,7 @@ type agent struct {
 	run      *driver.Run
 	unfollow func()
 	mu       sync.Mutex
+	last     driver.Status
 	seen     []driver.Status
 }
 
@@ -113,16 +114,24 @@ func (a *agent) follow() {
 	}
 	run, err := driver.Open(a.driver, a.runDir)
 	a.must(err)
+	a.last = run.Status()
 	ctx, cancel := context.WithCancel(context.Background())
 	var following sync.WaitGroup
 	following.Go(func() {
 		_ = run.Follow(ctx, func(s driver.Status) {
 			a.mu.Lock()
 			defer a.mu.Unlock()
-			a.seen = append(a.seen, s)
+			a.seen, a.last = append(a.seen, s), s
 		})
 	})
 	a.run, a.unfollow = run, func() { cancel(); following.Wait() }
+}
+
+// status is the last that was reported.
+func (a *agent) status() driver.Status {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.last
 }
 
 // states returns the states shown since it was last called, without repeats.
@@ -148,7 +157,7 @@ func (a *agent) describe() string {
 	if a.run == nil {
 		return ""
 	}
-	s := a.run.Status()
+	s := a.status()
 	text := fmt.Sprintf("status %.600s\nattention %+v\n", fmt.Sprintf("%+v", s), s.Attention)
 	events, _ := keeper.Events(a.runDir, 0)
 	events = slices.DeleteFunc(events, func(e keeper.Event) bool { return e.Kind == keeper.EventTitle })
@@ -181,7 +190,7 @@ func (e lazyError) Error() string { return e() }
 func (a *agent) await(states ...api.State) (s driver.Status) {
 	a.Helper()
 	a.eventually(fmt.Sprint(states), func() bool {
-		s = a.run.Status()
+		s = a.status()
 		if s.State == api.Exited && !slices.Contains(states, api.Exited) {
 			a.Fatalf("the agent exited\n%s", a.describe())
 		}

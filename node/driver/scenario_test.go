@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,7 @@ var scenarios = []scenario{
 	{"turn", turn},
 	{"allow", allow},
 	{"always", always},
+	{"allow an edit", allowEdit},
 	{"deny with a message", denyWithMessage},
 	{"allowed in the terminal", allowedInTerminal},
 	{"refused in the terminal", refusedInTerminal},
@@ -32,19 +34,24 @@ var scenarios = []scenario{
 	{"late answer", lateAnswer},
 	{"restart during a request", restartDuringRequest},
 	{"Esc in a turn", escapeInTurn},
+	{"Ctrl-C in a turn", controlCInTurn},
 	{"interrupt", interrupt},
 	{"API error", apiError},
 	{"subagent", subagent},
 	{"subagent's request", subagentRequest},
+	{"two requests at once", twoRequests},
+	{"narrow terminal", narrow},
 	{"background job", backgroundJob},
 	{"send in a turn", sendInTurn},
 	{"send at a dialog", sendAtDialog},
 	{"send at a draft", sendAtDraft},
+	{"text left in the prompt", leftInPrompt},
 	{"odd text", oddText},
 	{"unknown command", unknownCommand},
 	{"compact", compact},
 	{"clear", clearConversation},
 	{"question", question},
+	{"two questions", twoQuestions},
 	{"usage limit", usageLimit},
 	{"crash and resume", crashAndResume},
 }
@@ -108,11 +115,11 @@ func (a *agent) pressUntil(key, what string, done func() bool) {
 
 func (a *agent) leaveDialog(key string) {
 	a.Helper()
-	a.pressUntil(key, "end of the dialog", func() bool { return a.run.Status().Attention == nil })
+	a.pressUntil(key, "end of the dialog", func() bool { return a.status().Attention == nil })
 }
 
 func turn(a *agent) {
-	before := a.run.Status().Turns
+	before := a.status().Turns
 	a.send("@say all is well")
 	s := a.await(api.Done)
 	states := a.states()
@@ -124,7 +131,7 @@ func allow(a *agent) {
 	err := a.run.Answer(a.ctx(), api.Answer{Decision: api.Choose, Choice: 1})
 	a.expect(api.CodeOf(err) == api.Usage, "choosing at an approval: %v", err)
 	a.answer(api.Answer{Request: shown.ID, Decision: api.Allow})
-	a.expect(a.run.Status().Attention == nil, "the request outlived its answer")
+	a.expect(a.status().Attention == nil, "the request outlived its answer")
 	a.await(api.Done)
 	a.expect(a.made(file), "the command did not run")
 }
@@ -134,7 +141,7 @@ func always(a *agent) {
 		a.send("@esc mkdir -p kept")
 		if i == 0 {
 			a.await(api.Approval)
-			a.eventually("grant", func() bool { return strings.Contains(a.run.Status().Attention.Always, "mkdir") })
+			a.eventually("grant", func() bool { return strings.Contains(a.status().Attention.Always, "mkdir") })
 			a.answer(api.Answer{Decision: api.Always})
 		}
 		a.expect(a.await(api.Done, api.Approval).State == api.Done && a.made("kept"), "asked again")
@@ -163,7 +170,7 @@ func allowedInTerminal(a *agent) {
 }
 
 func refusedInTerminal(a *agent) {
-	before := a.run.Status().Turns
+	before := a.status().Turns
 	file, _ := a.request()
 	a.leaveDialog(driver.Escape)
 	s := a.await(api.Idle)
@@ -222,22 +229,31 @@ func (a *agent) stream() {
 }
 
 func escapeInTurn(a *agent) {
-	before := a.run.Status().Turns
+	before := a.status().Turns
 	a.stream()
-	a.pressUntil(driver.Escape, "idle", func() bool { return a.run.Status().State == api.Idle })
-	a.expect(a.run.Status().Turns == before, "an interrupted turn was counted")
+	a.pressUntil(driver.Escape, "idle", func() bool { return a.status().State == api.Idle })
+	a.expect(a.status().Turns == before, "an interrupted turn was counted")
+}
+
+func controlCInTurn(a *agent) {
+	if a.name == "opencode" {
+		a.Skip("Ctrl-C quits OpenCode")
+	}
+	a.stream()
+	a.press("\x03")
+	a.await(api.Idle)
 }
 
 func interrupt(a *agent) {
 	a.stream()
 	a.must(a.run.Interrupt(a.ctx()))
-	a.expect(a.run.Status().State == api.Idle, "not idle")
+	a.expect(a.status().State == api.Idle, "not idle")
 }
 
 func apiError(a *agent) {
 	a.send("@400")
 	a.await(api.Errored)
-	a.eventually("reason", func() bool { return strings.Contains(a.run.Status().Attention.Title, "400") })
+	a.eventually("reason", func() bool { return strings.Contains(a.status().Attention.Title, "400") })
 	a.states()
 	turn(a)
 }
@@ -245,12 +261,12 @@ func apiError(a *agent) {
 func subagent(a *agent) {
 	hold := make(chan struct{})
 	a.lab.Model.Script("part", model.Step{Text: "the subagent's words", Hold: hold})
-	before := a.run.Status().Turns
+	before := a.status().Turns
 	a.send("@agent %part")
-	a.eventually("job", func() bool { return a.run.Status().Jobs == 1 })
+	a.eventually("job", func() bool { return a.status().Jobs == 1 })
 	close(hold)
-	a.eventually("end of the job", func() bool { s := a.run.Status(); return s.Jobs == 0 && s.State == api.Done })
-	s, states := a.run.Status(), a.states()
+	a.eventually("end of the job", func() bool { s := a.status(); return s.Jobs == 0 && s.State == api.Done })
+	s, states := a.status(), a.states()
 	a.expect(s.Turns == before+1 && !strings.Contains(s.Result, "subagent") && slices.Equal(states, []api.State{api.Working, api.Done}), "went through %v", states)
 }
 
@@ -259,7 +275,7 @@ func subagentRequest(a *agent) {
 	a.send("@agent %esc touch " + file)
 	a.expect(strings.Contains(a.await(api.Approval).Attention.Title, file), "the wrong request shows")
 	a.answer(api.Answer{Decision: api.Allow})
-	a.eventually("end of the job", func() bool { s := a.run.Status(); return s.Jobs == 0 && s.State == api.Done })
+	a.eventually("end of the job", func() bool { s := a.status(); return s.Jobs == 0 && s.State == api.Done })
 	a.expect(a.made(file), "the command did not run")
 }
 
@@ -278,10 +294,10 @@ func backgroundJob(a *agent) {
 		a.answer(api.Answer{Decision: api.Allow})
 	}
 	if a.name != "opencode" {
-		a.eventually("job", func() bool { return a.run.Status().Jobs == 1 })
+		a.eventually("job", func() bool { return a.status().Jobs == 1 })
 	}
 	a.machine.Run("sh", "-c", "echo > "+driver.Quote(a.place.Path(fifo)))
-	a.eventually("end of the job", func() bool { s := a.run.Status(); return s.Jobs == 0 && s.State == api.Done })
+	a.eventually("end of the job", func() bool { s := a.status(); return s.Jobs == 0 && s.State == api.Done })
 }
 
 func sendInTurn(a *agent) {
@@ -297,7 +313,7 @@ func sendInTurn(a *agent) {
 		}
 	}}))
 	release()
-	a.eventually("reply", func() bool { s := a.run.Status(); return s.State == api.Done && s.Result == "steered" })
+	a.eventually("reply", func() bool { s := a.status(); return s.State == api.Done && s.Result == "steered" })
 	a.expect(a.heard(word) == 1, "heard %d times", a.heard(word))
 }
 
@@ -307,7 +323,7 @@ func sendAtDialog(a *agent) {
 	finish := a.sendLater(word+" @say after", driver.WaitDialog)
 	a.answer(api.Answer{Request: shown.ID, Decision: api.Deny})
 	finish()
-	a.eventually("reply", func() bool { s := a.run.Status(); return s.State == api.Done && s.Result == "after" })
+	a.eventually("reply", func() bool { s := a.status(); return s.State == api.Done && s.Result == "after" })
 	a.expect(!a.made(file) && a.heard(word) == 1, "the message approved the request, or came twice")
 }
 
@@ -349,7 +365,7 @@ func unknownCommand(a *agent) {
 }
 
 func compact(a *agent) {
-	before := a.run.Status()
+	before := a.status()
 	a.send("/compact")
 	a.eventually("compaction", func() bool { return slices.Contains(a.states(), api.Working) })
 	s := a.await(api.Done, api.Idle)
@@ -357,7 +373,7 @@ func compact(a *agent) {
 }
 
 func clearConversation(a *agent) {
-	before, word := a.run.Status().Conversation, a.word()
+	before, word := a.status().Conversation, a.word()
 	a.send(map[bool]string{false: "/clear", true: "/new"}[a.name == "opencode"])
 	a.send(word)
 	s := a.await(api.Done)
@@ -390,7 +406,7 @@ func usageLimit(a *agent) {
 }
 
 func crashAndResume(a *agent) {
-	conversation := a.run.Status().Conversation
+	conversation := a.status().Conversation
 	client, err := keeper.Dial(a.runDir)
 	a.must(err)
 	a.must(client.Signal(a.ctx(), syscall.SIGKILL))
@@ -409,4 +425,108 @@ func crashAndResume(a *agent) {
 	s, r := a.await(api.Done), a.asked(word)
 	a.expect(s.Conversation == conversation && strings.Contains(r.Body, "@ask"), "the conversation did not come back")
 	a.expect(strings.Contains(r.Body, "the machine is new") && len(a.lab.Model.Requests()) == count+1, "the note was lost, or cost a turn")
+}
+
+func allowEdit(a *agent) {
+	// Codex edits its own folder without asking.
+	file := a.word()
+	if a.name == "codex" {
+		file = ".git/" + file
+	}
+	a.send("@write " + file)
+	shown := a.await(api.Approval).Attention
+	a.expect(strings.Contains(shown.Title, file) && strings.Contains(shown.Detail, "package main"), "the change is not shown")
+	a.answer(api.Answer{Decision: api.Allow})
+	a.await(api.Done)
+	a.expect(a.made(file), "the file was not written")
+}
+
+// twoRequests has two subagents ask at the same time, and allows only one of them.
+func twoRequests(a *agent) {
+	if a.name == "opencode" {
+		a.Skip("OpenCode runs one subagent at a time")
+	}
+	yes, no, hold := a.word(), a.word(), make(chan struct{})
+	for _, file := range []string{yes, no} {
+		a.lab.Model.Script(file, model.Step{Call: model.Escalated("touch " + file), Hold: hold})
+	}
+	a.lab.Model.Script("both", model.Step{Call: model.Subagent("@" + no)}, model.Step{Call: model.Subagent("@" + yes)})
+	a.send("@both")
+	a.eventually("two jobs", func() bool { return a.status().Jobs == 2 })
+	close(hold)
+	for range 2 {
+		shown := a.await(api.Approval).Attention
+		decision := map[bool]api.Decision{true: api.Allow, false: api.Deny}[strings.Contains(shown.Title, yes)]
+		err := a.run.Answer(a.ctx(), api.Answer{Request: shown.ID, Decision: decision})
+		if a.name == "codex" && err != nil && strings.Contains(err.Error(), "no dialog") {
+			a.openSubagent("needs approval")
+			a.awaitScreen("Would you like to run")
+			a.eventually("dialog", func() bool {
+				err = a.run.Answer(a.ctx(), api.Answer{Request: shown.ID, Decision: decision})
+				return err == nil
+			})
+			finish := a.sendLater("@say main", driver.WaitHidden)
+			a.openSubagent("Main")
+			finish()
+		}
+		a.must(err)
+	}
+	a.eventually("end of the jobs", func() bool { s := a.status(); return s.Jobs == 0 && s.State.Settled() && s.Attention == nil })
+	a.expect(a.made(yes) && !a.made(no), "an answer hit the other request")
+}
+
+// openSubagent switches Codex to the thread whose row has some text, as the person.
+func (a *agent) openSubagent(text string) {
+	a.Helper()
+	a.press("\x1b[200~/subagents \x1b[201~\r")
+	a.awaitScreen("Select an agent")
+	a.press(regexp.MustCompile(`(\d)\. .*` + text).FindStringSubmatch(a.screen())[1])
+}
+
+func narrow(a *agent) {
+	a.must(a.person.Resize(34, 24))
+	file := a.word() + strings.Repeat("-long", 12)
+	a.send("@esc touch " + file)
+	a.await(api.Approval)
+	a.answer(api.Answer{Decision: api.Allow})
+	a.await(api.Done)
+	a.expect(a.made(file), "the command did not run")
+	a.request()
+	a.leaveDialog(driver.Escape)
+	a.await(api.Idle)
+	a.must(a.person.Resize(120, 40))
+}
+
+func leftInPrompt(a *agent) {
+	first, second := a.word(), a.word()
+	a.must(a.run.Deliver(a.ctx(), driver.Message{Key: first, Text: first + " ", NoSubmit: true, Command: true}))
+	a.send(second)
+	a.expect(a.asked(second).Prompt == first+" "+second, "the prompt is %q", a.asked(second).Prompt)
+	a.await(api.Done)
+}
+
+func twoQuestions(a *agent) {
+	ask := func(id, text, first, second string) map[string]any {
+		q := map[string]any{"question": text, "header": id, "options": []map[string]string{
+			{"label": first, "description": "This"}, {"label": second, "description": "That"}}}
+		if a.name == "codex" {
+			q["id"] = id
+		} else if a.name == "claude" {
+			q["multiSelect"] = false
+		}
+		return q
+	}
+	tool := map[string]string{"claude": "AskUserQuestion", "codex": "request_user_input", "opencode": "question"}[a.name]
+	a.lab.Model.Script("quiz", model.Step{Call: model.Tool(tool, map[string]any{"questions": []any{
+		ask("colour", "Which colour?", "Red", "Blue"), ask("size", "Which size?", "Small", "Large")}})})
+	a.send("@quiz")
+	first := api.Answer{Request: a.await(api.Question).Attention.ID, Decision: api.Choose, Choice: 2}
+	a.answer(first)
+	a.expect(a.await(api.Question).Attention.Title == "Which size?", "the second question does not show")
+	err := a.run.Answer(a.ctx(), first)
+	a.expect(api.CodeOf(err) == api.Exists, "the first answer again: %v", err)
+	a.answer(api.Answer{Decision: api.Choose, Choice: 1})
+	a.await(api.Done)
+	results := strings.Join(a.asked("@quiz").Results, "")
+	a.expect(strings.Contains(results, "Blue") && strings.Contains(results, "Small") && !strings.Contains(results, "Red"), "the model got %s", results)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,8 +106,14 @@ func (Driver) Look(m *driver.Machine, s *driver.Screen) {
 	}
 }
 
-// Composer implements driver.Dialect.
-func (Driver) Composer(_ *driver.Machine, s *driver.Screen) driver.Composer { return s.Prompt() }
+// Composer implements driver.Dialect. While the list below it has a subagent
+// selected, the prompt is that one's.
+func (Driver) Composer(_ *driver.Machine, s *driver.Screen) driver.Composer {
+	if slices.ContainsFunc(s.Lines[s.Y:], func(line string) bool { return strings.HasSuffix(line, "◯ main") }) {
+		return driver.Hidden
+	}
+	return s.Prompt()
+}
 
 var commandLike = regexp.MustCompile(`^\s*(/[\w:-]+(\s|$)|(exit|quit|:w?q!?)\s*$)`)
 

@@ -28,7 +28,7 @@ func (Driver) Observe(m *driver.Machine, e keeper.Event) {
 		}
 	}
 	h := m.Hook(e)
-	if m.Started && m.Phase != api.Working && (e.Kind == keeper.EventStatus || e.Kind == keeper.EventHook || e.Kind == keeper.EventKeys && len(m.Jobs) > 0) {
+	if m.Started && (m.Phase != api.Working || len(m.Requests) > 0) && (e.Kind == keeper.EventStatus || e.Kind == keeper.EventHook || e.Kind == keeper.EventKeys && len(m.Jobs) > 0) {
 		m.LookSoon(drawTime)
 	}
 	switch h.Name {
@@ -61,7 +61,9 @@ func (Driver) Look(m *driver.Machine, s *driver.Screen) {
 	if m.LookWithoutReports(s, s.Prompt()) && !explainFailure(m, "the rollout") {
 		m.Halt("the title and the screen")
 	}
-	if r := m.Current(); r != nil && !r.Menu && s.ShowsRequest(*r) {
+	if m.Reports && len(m.Blocks) == 0 {
+		showAside(m, s)
+	} else if r := m.Current(); r != nil && !r.Menu && s.ShowsRequest(*r) {
 		menu, _ := s.Menu()
 		readOffers(r, menu)
 	} else if r != nil && r.Ref == "" && len(r.Questions) == 0 {
@@ -75,6 +77,18 @@ func (Driver) Look(m *driver.Machine, s *driver.Screen) {
 	}
 	if len(m.Jobs) > len(m.Subagents()) && m.Phase != api.Working {
 		m.LookAgain()
+	}
+}
+
+// showAside shows a subagent's request for which Codex has opened no dialog,
+// as happens to all but the first of several. It only mentions those.
+func showAside(m *driver.Machine, s *driver.Screen) {
+	m.OnScreen = ""
+	if !slices.ContainsFunc(s.Lines, func(line string) bool { return strings.Contains(line, "! Approval needed in") }) {
+		return
+	}
+	if i := slices.IndexFunc(m.Requests, func(r driver.Request) bool { return r.Owner != "" }); i >= 0 {
+		m.OnScreen = m.Requests[i].ID
 	}
 }
 
@@ -95,8 +109,17 @@ func countTerminals(m *driver.Machine, s *driver.Screen) {
 	m.SetJobs(jobs)
 }
 
-// Composer implements driver.Dialect.
-func (Driver) Composer(_ *driver.Machine, s *driver.Screen) driver.Composer { return s.Prompt() }
+var threadLabel = regexp.MustCompile(`· (\S+) \[[\w-]+\]$`)
+
+// Composer implements driver.Dialect. While the footer names a subagent, the prompt is that one's.
+func (Driver) Composer(_ *driver.Machine, s *driver.Screen) driver.Composer {
+	for _, line := range s.Lines[s.Y+1:] {
+		if match := threadLabel.FindStringSubmatch(line); match != nil && match[1] != "Main" {
+			return driver.Hidden
+		}
+	}
+	return s.Prompt()
+}
 
 // Compose implements driver.Dialect.
 func (Driver) Compose(_ *driver.Machine, _ *driver.Screen, msg driver.Message) (driver.Input, error) {
@@ -127,8 +150,11 @@ func readOffers(r *driver.Request, menu driver.Menu) {
 
 // Decide implements driver.Dialect. Codex has no refusal that lets the turn go
 // on, so the reason for one follows as a prompt.
-func (Driver) Decide(_ *driver.Machine, r driver.Request, answer api.Answer) (driver.Input, error) {
+func (Driver) Decide(m *driver.Machine, r driver.Request, answer api.Answer) (driver.Input, error) {
 	switch {
+	case m.Reports && len(m.Blocks) == 0:
+		return driver.Input{}, api.Errorf(api.Failed, "Codex has opened no dialog for this subagent's request").
+			WithHint("use `hesperctl attach`, and pick the subagent under /subagents")
 	case answer.Decision == api.Deny:
 		return driver.Input{Keys: driver.Escape, Then: answer.Message, Halts: r.Owner == ""}, nil
 	case answer.Decision == api.Choose:

@@ -73,7 +73,7 @@ func writePlugin(l driver.Launch, conversation, model string) (string, error) {
 	}
 	_, agent := driver.CutFlag(l.Argv, "--agent")
 	settings := object{
-		"keeper": l.Keeper, "conversation": conversation, "note": l.NotePath(),
+		"keeper": l.Keeper, "conversation": conversation, "forking": l.Fork && l.Conversation != "", "note": l.NotePath(),
 		"model": model, "agent": agent, "mcp": servers, "trusted": trusted, "hooks": append([]driver.Hook{}, l.Hooks...),
 		"ask": !driver.HasFlag(l.Argv, "--auto"), "ownConfig": l.Getenv(configVariable),
 	}

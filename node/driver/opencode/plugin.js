@@ -6,6 +6,8 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs"
 let client, directory
 let conversation = launch.conversation
 let turn = {} // how the current turn is going: message, parts, finish, error
+let ended = "" // the last message of the turn before; ids grow with time
+let sent // the last prompt from Hesper: id of its session, text, choice, messageID
 let busy = false
 let serving = false
 const roots = new Map() // session id → whether it is a conversation, not a subagent
@@ -46,6 +48,7 @@ async function enter(id) {
   conversation = id
   busy = false
   await report({ type: "conversation", id })
+  serveMailbox()
 }
 
 async function onStatus({ sessionID, status }) {
@@ -59,10 +62,22 @@ async function onStatus({ sessionID, status }) {
     busy = true
     return report({ type: "busy" })
   }
-  const { error, finish, parts } = turn
+  const { error, finish, parts, message, completed, answers } = turn
+  // After an error OpenCode says idle before it is, and then again.
+  if (error && message && !completed && !turn.overdue) {
+    const waiting = turn
+    setTimeout(() => inTurn(() => turn === waiting && (turn.overdue = true) && onStatus({ sessionID, status })), 2000)
+    return
+  }
   const wasBusy = busy
+  ended = message ?? ended
   turn = {}
   busy = false
+  // A prompt that comes just as a turn ends is stored, but starts nothing.
+  if (wasBusy && !error && finish === "stop" && sent?.id === sessionID && sent.messageID > answers && !sent.repeated) {
+    sent.repeated = busy = true
+    return call("post", `/session/${sessionID}/prompt_async`, { ...sent.choice, messageID: sent.messageID, parts: [] })
+  }
   if (error && error.name !== "MessageAbortedError") return report({ type: "error", text: error.data?.message ?? error.name })
   if (!wasBusy) return
   // A turn that ends on a tool call was stopped there.
@@ -94,9 +109,9 @@ const handlers = {
     if (!busy) await onStatus({ sessionID, status: { type: "idle" } })
   },
   "message.updated": ({ info }) => {
-    if (info.sessionID !== conversation || info.role !== "assistant" || info.summary) return
+    if (info.sessionID !== conversation || info.role !== "assistant" || info.summary || info.id <= ended) return
     if (info.id !== turn.message) turn = { message: info.id, parts: new Map() }
-    turn.finish = info.finish
+    Object.assign(turn, { finish: info.finish, completed: info.time?.completed, answers: info.parentID })
     turn.error ??= info.error
   },
   "message.part.updated": ({ part }) => {
@@ -124,7 +139,8 @@ const commands = {
     try {
       await last
       const id = (!fresh && conversation) || (await call("post", "/session", {})).id
-      await call("post", `/session/${id}/prompt_async`, { ...(await choice(id)), parts: [{ type: "text", text }] })
+      sent = { id, text, choice: await choice(id) }
+      await call("post", `/session/${id}/prompt_async`, { ...sent.choice, parts: [{ type: "text", text }] })
       await call("post", "/tui/select-session", { sessionID: id }).catch(() => {})
     } catch (error) {
       inTurn(() => report({ type: "refused", text: error.message }))
@@ -143,6 +159,9 @@ const commands = {
 }
 
 async function serveMailbox() {
+  // OpenCode makes a fork some time after it shows its prompt.
+  if (serving || (launch.forking && !conversation)) return
+  serving = true
   for (let failures = 0; failures < 30; ) {
     const { out } = await run([launch.keeper, "hook", "--wait"], { type: "mailbox" })
     if (out) {
@@ -180,6 +199,8 @@ function configure(config) {
 async function onMessage({ sessionID }, { message, parts }) {
   if (!(await isRoot(sessionID))) return
   const text = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text).join("\n")
+  if (!text) return
+  if (text === sent?.text) sent.messageID ??= message.id
   try {
     const note = readFileSync(launch.note, "utf8")
     parts.push({ id: `${parts.at(-1).id}n`, sessionID, messageID: message.id, type: "text", text: note, synthetic: true })
@@ -189,7 +210,7 @@ async function onMessage({ sessionID }, { message, parts }) {
   }
   inTurn(async () => {
     await enter(sessionID)
-    if (text) await report({ type: "prompt", text })
+    await report({ type: "prompt", text })
   })
 }
 
@@ -217,8 +238,7 @@ function owns() {
 export const Hesper = async (input) => {
   if (!owns()) return {}
   ;({ client, directory } = input)
-  if (!serving) serveMailbox()
-  serving = true
+  serveMailbox()
   return {
     config: async (config) => configure(config),
     event: async ({ event }) => {

@@ -1,0 +1,62 @@
+package driver_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"hesper/node/api"
+	"hesper/node/driver"
+	"hesper/node/driver/shell"
+)
+
+func TestShell(t *testing.T) {
+	forEachCLI(t, []cli{{"bash", shell.Driver{}}, {"sh", shell.Driver{}}}, func(a *agent) {
+		a.start(driver.Launch{Task: "echo one$((1+1))"})
+		s := a.await(api.Done)
+		states := a.states()
+		a.expect(s.Result == "one2" && s.Started && !slices.Contains(states, api.Idle), "went through %v", states)
+
+		a.send("mkfifo pipe; cat pipe; echo over")
+		a.eventually("pipe", func() bool { return a.made("pipe") })
+		a.expect(a.status().State == api.Working, "not at work")
+		a.machine.Run("sh", "-c", "echo through > "+a.place.Path("pipe"))
+		a.expect(a.await(api.Done).Result == "through\nover", "the wrong result")
+
+		a.press("cat\r")
+		a.await(api.Working)
+		a.must(a.run.Interrupt(a.ctx()))
+		a.expect(a.status().Turns == 2, "a person's own command counted as a turn")
+
+		a.press("touch dra")
+		finish := a.sendLater("touch sent", driver.WaitDraft)
+		a.must(a.run.Press(a.ctx(), "f", "t", "enter"))
+		finish()
+		a.eventually("both files", func() bool { return a.made("draft") && a.made("sent") })
+
+		a.await(api.Done)
+		err := a.run.Deliver(a.ctx(), driver.Message{Key: a.word(), Text: "touch long # " + strings.Repeat("x", 5000)})
+		if a.name == "bash" {
+			a.must(err)
+			a.eventually("file", func() bool { return a.made("long") })
+		} else {
+			a.expect(err == nil || api.CodeOf(err) == api.TooLarge, "a long line: %v", err)
+		}
+		a.await(api.Done)
+		a.send("exit 3")
+		a.expect(a.await(api.Exited).Exit.Code == 3, "the wrong exit")
+	})
+}
+
+// A profile may run a shell once the CLI has gone. What was meant for the CLI must not reach it.
+func TestNothingIsTypedIntoTheShellBehindACLI(t *testing.T) {
+	forEachCLI(t, clis[:2], func(a *agent) {
+		a.place.Argv = []string{"bash", "-c", a.name + ` "$@"; PS1='❯ ' exec bash --norc`, "wrapper"}
+		a.start(driver.Launch{})
+		a.await(api.Idle)
+		a.send("/exit")
+		a.press("\r")
+		a.sendLater("touch ran", driver.WaitHidden)
+		a.expect(!a.made("ran"), "the shell ran the message")
+	})
+}
