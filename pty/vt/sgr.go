@@ -1,6 +1,9 @@
 package vt
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // attrCodes are the SGR numbers that set each of Attrs, lowest bit first.
 var attrCodes = [8]uint8{1, 2, 3, 5, 7, 8, 9, 53}
@@ -184,13 +187,11 @@ func appendUnderlineColor(dst []byte, c Color) []byte {
 	return dst
 }
 
-// appendParam appends n and a semicolon.
+// appendParam appends n and a semicolon. It drops leading zeros without a
+// branch, as colour components are hard to predict.
 func appendParam(dst []byte, n uint8) []byte {
-	switch {
-	case n >= 100:
-		return append(dst, '0'+n/100, '0'+n/10%10, '0'+n%10, ';')
-	case n >= 10:
-		return append(dst, '0'+n/10, '0'+n%10, ';')
-	}
-	return append(dst, '0'+n, ';')
+	v := uint32(n)
+	digits, zeros := v/100|v/10%10<<8|v%10<<16, (v-100)>>31+(v-10)>>31
+	dst = binary.LittleEndian.AppendUint32(dst, (digits|0x3b303030)>>(8*zeros)) // "000;"
+	return dst[:len(dst)-int(zeros)]
 }
