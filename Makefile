@@ -17,9 +17,11 @@ CONCURRENT = $(shell go list ./... | grep -E '^hesper/(crdt|transport|relayd$$|p
 .DEFAULT_GOAL := build
 -include app/*/*.mk
 
-.PHONY: build run test test-long test-race lint bench demo clean
+.PHONY: generate build run test test-long test-race lint bench demo clean
 
-build: $(GENERATED)
+generate: $(GENERATED)
+
+build: generate
 	go build -o bin/ $(PROGRAMS)
 
 run: build
@@ -34,7 +36,7 @@ test-long: build
 test-race: build
 	$(GO_TEST) -race $(TESTFLAGS) $(CONCURRENT)
 
-lint: $(GENERATED) $(LINTS)
+lint: generate $(LINTS)
 	$(GOLANGCI_LINT) run
 
 bench: build

@@ -44,6 +44,11 @@ func Program(t T, name string) string {
 		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", path, "./cmd/"+name)
 		build.Dir = Checkout(t)
 		must(t, prepareOnce(path, func() error {
+			if name == "hesperd" { // it embeds the wall's page
+				if _, err := output(exec.Command("make", "-C", build.Dir, "generate")); err != nil {
+					return err
+				}
+			}
 			_, err := output(build)
 			return err
 		}))
