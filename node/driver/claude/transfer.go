@@ -25,14 +25,17 @@ func exportedParts(at driver.Place, id, transcript string) map[string]string {
 }
 
 // Export implements driver.Porter.
-func (Driver) Export(_ context.Context, at driver.Place, id, dir string) error {
+func (d Driver) Export(ctx context.Context, at driver.Place, id, dir string) error {
 	if err := driver.CheckConversation(id); err != nil {
 		return err
 	}
 	transcript, err := Find(at, id)
 	if err != nil {
 		return err
-	} else if transcript == "" {
+	}
+	if resumable, err := d.Exists(ctx, at, id); err != nil {
+		return err
+	} else if !resumable {
 		return fmt.Errorf("conversation %s: %w", id, fs.ErrNotExist)
 	}
 	for name, path := range exportedParts(at, id, transcript) {
