@@ -32,24 +32,32 @@ func Find(ctx context.Context, dir string) (Repo, error) {
 	if _, err := os.Stat(dir); err != nil {
 		return Repo{}, err
 	}
-	out, err := Repo{Root: dir}.Git(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+	out, err := Repo{Root: dir}.Git(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir",
+		"-q", "--verify", "--symbolic-full-name", "HEAD")
+	unborn := exited(err, 1)
 	var failure *GitError
 	if errors.As(err, &failure) && (strings.Contains(failure.Stderr, "not a git repository") || strings.Contains(failure.Stderr, "must be run in a work tree")) {
 		return Repo{}, fmt.Errorf("%s: %w", dir, ErrNotRepo)
-	} else if err != nil {
+	} else if unborn {
+		var ref string
+		ref, err = Repo{Root: dir}.Git(ctx, "symbolic-ref", "HEAD")
+		out += "\n" + ref
+	}
+	if err != nil {
 		return Repo{}, err
 	}
 	paths := strings.Split(out, "\n")
-	if len(paths) != 3 {
+	if len(paths) != 4 {
 		return Repo{}, fmt.Errorf("%q: a repository's path cannot contain a line break", dir)
 	}
 	r := Repo{Root: paths[0], Main: paths[0], GitDir: paths[1], CommonDir: paths[2]}
 	if r.Linked() {
 		r.Main = strings.TrimSuffix(r.CommonDir, "/.git")
 	}
-	ref, err := r.lookup(ctx, "symbolic-ref", "-q", "HEAD")
-	r.Branch = strings.TrimPrefix(ref, "refs/heads/")
-	return r, err
+	if branch, attached := strings.CutPrefix(paths[3], "refs/heads/"); attached {
+		r.Branch = branch
+	}
+	return r, nil
 }
 
 // Linked reports whether r was made by `git worktree add`.

@@ -278,6 +278,17 @@ func (r Repo) Discard(ctx context.Context) error {
 	return os.RemoveAll(r.Root)
 }
 
+// Empty deletes every file of a working tree that nobody has used.
+func (r Repo) Empty() error {
+	entries, err := os.ReadDir(r.Root)
+	for _, entry := range entries {
+		if entry.Name() != ".git" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(r.Root, entry.Name())))
+		}
+	}
+	return err
+}
+
 // RestoreFrom fills an empty working tree with a checkpoint that was taken in
 // another working tree of the same repository.
 func (r Repo) RestoreFrom(ctx context.Context, other Repo, c Checkpoint) error {
