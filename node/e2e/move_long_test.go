@@ -1,0 +1,5 @@
+//go:build long
+
+package e2e
+
+func init() { moveFaultsRun = func(string) bool { return true } }

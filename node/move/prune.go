@@ -1,0 +1,113 @@
+package move
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"hesper/node/api"
+	"hesper/node/workspace"
+)
+
+const (
+	keptFor = 14 * 24 * time.Hour
+	// Timers stop while a laptop sleeps, so they are far shorter than keptFor.
+	pruneEvery = 6 * time.Hour
+)
+
+func (m *Mover) housekeep(ctx context.Context) {
+	for {
+		before := time.Now().Add(-keptFor)
+		warn("prune checkpoints", "", errors.Join(m.standby.prune(ctx, before), m.pruneCheckpoints(ctx, before), m.pruneMirrors(before)))
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pruneEvery):
+		}
+	}
+}
+
+func (m *Mover) pruneCheckpoints(ctx context.Context, before time.Time) error {
+	entries, err := m.Checkpoints.newestFirst("")
+	if err != nil {
+		return err
+	}
+	inUse := func(id api.AgentID) bool {
+		_, here := m.Host.Get(id)
+		_, standing, _ := m.standby.copies.get(string(id))
+		return here || standing
+	}
+	for repo, group := range expired(ctx, entries, before, inUse) {
+		var labels []string
+		for _, e := range group {
+			labels = append(labels, probeLabel(e.Agent), e.Label)
+		}
+		// Where the repository is gone, or on a disk that is not mounted, there is nothing to free.
+		if _, missing := os.Stat(repo.CommonDir); missing == nil {
+			if failure := errors.Join(repo.Surviving().Drop(ctx, labels...), repo.Compact(ctx)); failure != nil {
+				err = errors.Join(err, failure)
+				continue
+			}
+		}
+		for _, e := range group {
+			err = errors.Join(err, m.Checkpoints.ledger.delete(e.Label))
+			if left, _, _ := m.folders.get(string(e.Agent)); left.Checkpoint == e.Commit {
+				err = errors.Join(err, m.folders.delete(string(e.Agent)))
+			}
+		}
+	}
+	return err
+}
+
+// expired picks, from entries that are listed newest first, those that may go.
+// An agent in use keeps its first and its last checkpoint. Any other keeps its
+// last for as long as no branch has that work, unless it took the work elsewhere.
+func expired(ctx context.Context, entries []entry, before time.Time, inUse func(api.AgentID) bool) map[workspace.Repo][]entry {
+	old := map[workspace.Repo][]entry{}
+	seen := map[api.AgentID]bool{}
+	for _, e := range entries {
+		last := !seen[e.Agent]
+		seen[e.Agent] = true
+		switch {
+		case e.Taken.After(before):
+		case (last || e.Reason == atStart) && inUse(e.Agent):
+		case last && e.Reason != forMove && e.Reason != forStandby && e.Reason != atStart && onlyCopy(ctx, e):
+		default:
+			old[e.Repo] = append(old[e.Repo], e)
+		}
+	}
+	return old
+}
+
+func onlyCopy(ctx context.Context, e entry) bool {
+	repo := e.Repo.Surviving()
+	state, err := repo.Load(ctx, e.Commit)
+	if err != nil {
+		return !errors.Is(err, workspace.ErrNoCheckpoint)
+	}
+	committed, _ := repo.Committed(ctx, state)
+	return !committed
+}
+
+// pruneMirrors removes old copies of conversations, and what a crash left.
+func (m *Mover) pruneMirrors(before time.Time) error {
+	copies, err := m.standby.copies.list("")
+	if err != nil {
+		return err
+	}
+	arrivals, err := m.target.stored.list("")
+	if err != nil {
+		return err
+	}
+	found, _ := os.ReadDir(m.path("conversations")) // it is made on first use
+	for _, file := range found {
+		path := m.path("conversations", file.Name())
+		needed := slices.ContainsFunc(slices.Concat(copies, arrivals), func(a arrival) bool { return string(a.Mirror) == path })
+		if info, gone := file.Info(); gone == nil && !needed && info.ModTime().Before(before) {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	return err
+}
