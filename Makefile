@@ -4,7 +4,9 @@
 GENERATED :=
 LINTS :=
 TESTS :=
-PROGRAMS := ./cmd/hesperd ./cmd/hesperctl ./cmd/hesper-keeper ./cmd/hesper-relay
+PROGRAMS := ./cmd/hesperd ./cmd/hesper-relay
+# These start for every command and hook, and start faster without libc.
+PURE_PROGRAMS := ./cmd/hesperctl ./cmd/hesper-keeper
 
 # One set of flags everywhere, so that builds, tests and lint share Go's cache.
 export GOFLAGS += -trimpath -buildvcs=false
@@ -23,6 +25,7 @@ generate: $(GENERATED)
 
 build: generate
 	go build -o bin/ $(PROGRAMS)
+	CGO_ENABLED=0 go build -o bin/ $(PURE_PROGRAMS)
 
 run: build
 	bin/hesperctl open

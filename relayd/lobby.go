@@ -18,6 +18,7 @@ const maxStrangers = 256
 type lobby struct {
 	gate  *gate
 	grace time.Duration
+	size  int
 
 	mu      sync.Mutex
 	waiting []network.Conn // oldest first
@@ -30,7 +31,7 @@ func (l *lobby) enter(_ network.Network, conn network.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiting = slices.DeleteFunc(l.waiting, func(c network.Conn) bool { return c.IsClosed() || l.gate.mayStay(c.RemotePeer()) })
-	if len(l.waiting) >= maxStrangers {
+	if len(l.waiting) >= l.size {
 		// Closing waits for libp2p's callbacks, of which this is one.
 		go l.waiting[0].Close()
 		l.waiting = l.waiting[1:]

@@ -41,8 +41,10 @@ type Config struct {
 	// addresses: hosts, HOST:PORT, WebSocket URLs or multiaddresses.
 	Announce []string
 
-	// grace is how long a stranger may stay connected; tests shorten it.
-	grace time.Duration
+	// grace is how long a stranger may stay connected, and lobbySize how many
+	// may. Tests change them.
+	grace     time.Duration
+	lobbySize int
 }
 
 // Server is a running relay.
@@ -80,13 +82,13 @@ func (s *Server) start(config Config) (err error) {
 	if s.gate, err = newGate(s.store, time.Now); err != nil {
 		return err
 	}
-	if err := s.startHost(cmp.Or(config.grace, 10*time.Second)); err != nil {
+	if err := s.startHost(&lobby{gate: s.gate, grace: cmp.Or(config.grace, 10*time.Second), size: cmp.Or(config.lobbySize, maxStrangers)}); err != nil {
 		return err
 	}
 	return s.listen(config)
 }
 
-func (s *Server) startHost(grace time.Duration) error {
+func (s *Server) startHost(strangers *lobby) error {
 	resources, err := newResourceManager(s.gate.isMember)
 	if err != nil {
 		return err
@@ -116,7 +118,7 @@ func (s *Server) startHost(grace time.Duration) error {
 		return err
 	}
 	s.closers = append(s.closers, circuits.Close)
-	s.host.Network().Notify(&network.NotifyBundle{ConnectedF: (&lobby{gate: s.gate, grace: grace}).enter})
+	s.host.Network().Notify(&network.NotifyBundle{ConnectedF: strangers.enter})
 	s.host.SetStreamHandler(admission.Protocol, s.admit)
 	return nil
 }

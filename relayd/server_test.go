@@ -180,6 +180,35 @@ func TestStrangersGetNothingAndAreDropped(t *testing.T) {
 	r.awaitCut(stranger, impatient.at.ID)
 }
 
+func TestAFullLobbyKeepsNoNewcomerOut(t *testing.T) {
+	t.Parallel()
+	r := startRelay(t, Config{grace: time.Hour, lobbySize: 2})
+	member, oldest := r.member(), r.machine()
+	for _, stranger := range []host.Host{oldest, r.machine()} {
+		r.expect(r.vouch(stranger), admission.ErrNotAdmitted)
+	}
+	r.expect(r.send(r.member(), member, 1), nil)
+	r.awaitCut(oldest, r.at.ID)
+}
+
+func TestAStrangerGetsFewStreams(t *testing.T) {
+	t.Parallel()
+	r := startRelay(t, Config{grace: time.Hour})
+	stranger := r.machine()
+	r.expect(r.vouch(stranger), admission.ErrNotAdmitted)
+	ended := make(chan error, 2*strangerLimit.Streams)
+	for range cap(ended) {
+		go func() {
+			s, err := stranger.NewStream(t.Context(), r.at.ID, admission.Protocol)
+			if err == nil {
+				_, err = s.Read(make([]byte, 1))
+			}
+			ended <- err
+		}()
+	}
+	r.expect(<-ended, &network.StreamError{ErrorCode: network.StreamResourceLimitExceeded, Remote: true})
+}
+
 func TestInvitesWorkOnceAndExpire(t *testing.T) {
 	t.Parallel()
 	r := startRelay(t, Config{})

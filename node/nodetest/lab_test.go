@@ -2,10 +2,14 @@ package nodetest
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"hesper/node/nodetest/model"
@@ -25,12 +29,36 @@ func TestAFailedRunLeavesNothingBehind(t *testing.T) {
 	if err == nil || err.Error() != "on purpose" {
 		t.Fatalf("Run returned %v", err)
 	}
+	expectSwept(t, dir)
+}
+
+func expectSwept(t *testing.T, dir string) {
+	t.Helper()
 	if pids, err := processesOf(dir, nil); err != nil || len(pids) > 0 {
 		t.Errorf("processes left: %v, %v", pids, err)
 	}
 	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the lab's folder: %v", err)
 	}
+}
+
+func TestAKilledTestLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	if os.Getenv("NODETEST_VICTIM") != "" {
+		lab := New(t)
+		lab.Machine("a").Start("sleep", "600")
+		fmt.Println(lab.Dir)
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	}
+	victim := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	victim.Env = append(os.Environ(), "NODETEST_VICTIM=1")
+	// The janitor shares this pipe, so the output ends only once it has swept.
+	out, _ := victim.CombinedOutput()
+	dir := strings.TrimSpace(string(out))
+	if !strings.HasPrefix(filepath.Base(dir), "hesper-lab") {
+		t.Fatalf("the victim printed %q", out)
+	}
+	expectSwept(t, dir)
 }
 
 func TestMachinesInheritNoVariables(t *testing.T) {

@@ -43,6 +43,9 @@ func Program(t T, name string) string {
 	if !ready {
 		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", path, "./cmd/"+name)
 		build.Dir = Checkout(t)
+		if name == "hesperctl" || name == "hesper-keeper" { // as in the Makefile
+			build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		}
 		must(t, prepareOnce(path, func() error {
 			if name == "hesperd" { // it embeds the wall's page
 				if _, err := output(exec.Command("make", "-C", build.Dir, "generate")); err != nil {
