@@ -38,6 +38,7 @@ type Node struct {
 	termParts
 	moveParts
 	historyParts
+	treeParts
 
 	services []func(context.Context) error
 	closers  []func() error

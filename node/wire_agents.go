@@ -47,7 +47,7 @@ func (n *Node) wireAgents() (err error) {
 
 	n.Notices = &agent.Notices{Replicator: n.Replicator}
 	n.Starter = &agent.Starter{Host: n.Host, Roster: n.Roster, Projects: n.Projects, Router: n.Router}
-	n.Starter.Serve(func(machine api.MachineID) bool { return n.Pool.Controls(machine, n.Pool.Self()) })
+	n.Starter.Serve(n.controlsUs)
 	(&agent.Operations{Router: n.Router, Host: n.Host, Roster: n.Roster, Replicator: n.Replicator, Notices: n.Notices}).Serve()
 	n.Go((&agent.Clock{Host: n.Host, Notices: n.Notices, Send: n.send}).Run)
 	return nil

@@ -2,6 +2,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -40,23 +41,33 @@ func (c *Conn) Close() {
 // Invoke implements api.Invoker. A call that only reads, such as a wait,
 // carries on across a restart of the daemon.
 func (c *Conn) Invoke(ctx context.Context, req api.Request, emit api.Emit) (json.RawMessage, error) {
-	op := api.Lookup(req.Op)
-	reads := op != nil && op.ReadOnly && !op.Feed
-	if req.Key == "" && !reads {
-		req.Key = rand.Text()
+	if op := api.Lookup(req.Op); op != nil && op.ReadOnly && !op.Feed {
+		return c.Persist(ctx, req, emit)
 	}
 	client, err := c.connect(ctx)
-	for tries := 0; err == nil; tries++ {
-		var result json.RawMessage
-		result, err = client.Invoke(ctx, req, emit)
-		if !reads || tries == 20 || !errors.Is(err, api.ErrDisconnected) {
+	if err != nil {
+		return nil, err
+	}
+	req.Key = cmp.Or(req.Key, rand.Text())
+	return client.Invoke(ctx, req, emit)
+}
+
+// Persist makes a call that is safe to repeat, again after each restart of the
+// daemon that cuts it off.
+func (c *Conn) Persist(ctx context.Context, req api.Request, emit api.Emit) (json.RawMessage, error) {
+	for restarts := 0; ; restarts++ {
+		client, err := c.connect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		result, err := client.Invoke(ctx, req, emit)
+		if restarts == 20 || !errors.Is(err, api.ErrDisconnected) {
 			return result, err
 		}
+		_ = client.Close()
 		<-client.Done()
 		_ = awaitSocket(ctx, c.paths, restartWait, nil) // else connect starts one, or says why not
-		client, err = c.connect(ctx)
 	}
-	return nil, err
 }
 
 func (c *Conn) connect(ctx context.Context) (*api.Client, error) {

@@ -13,6 +13,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"gopkg.in/natefinch/lumberjack.v2"
 
+	ctl "hesper/app/cli"
+	"hesper/app/mcp"
 	"hesper/node"
 	"hesper/node/api"
 )
@@ -59,6 +61,7 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	mcp.Serve(n.Router, ctl.Reference)
 	if err = mountWall(n); err == nil {
 		slog.Info("serving", "version", api.Version, "pid", os.Getpid())
 		err = n.Run(ctx)

@@ -50,7 +50,9 @@ type Spec struct {
 	Note, SystemPrompt string
 	OverridePrompt     bool
 	Model              string
-	Labels             map[string]string
+	// ModelKind is the only kind of CLI to which Model applies.
+	ModelKind api.Kind
+	Labels    map[string]string
 }
 
 // Start starts an agent on this machine, for the context's caller. If an agent
@@ -152,7 +154,10 @@ func newRecord(spec Spec, profile settings.Profile) Record {
 		},
 		Want: Running, Task: spec.Task, Note: spec.Note, Fork: spec.Fork, Used: spec.Conversation != "",
 		Cols: spec.Cols, Rows: spec.Rows, Recorded: spec.Record || profile.Kind != api.Shell,
-		SystemPrompt: spec.SystemPrompt, OverridePrompt: spec.OverridePrompt, Model: spec.Model,
+		SystemPrompt: spec.SystemPrompt, OverridePrompt: spec.OverridePrompt,
+	}
+	if spec.ModelKind == profile.Kind {
+		r.Model = spec.Model
 	}
 	r.Follow(profile)
 	if r.enter(api.Starting, "launch"); spec.Asleep {

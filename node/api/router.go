@@ -42,6 +42,9 @@ type Call struct {
 // one that serves the call.
 type Guard func(context.Context, Call) error
 
+// A Wrapper surrounds the serving of a call, on the machine that serves it.
+type Wrapper func(call Call, serve func() error) error
+
 type handler func(ctx context.Context, params any, emit Emit) (any, error)
 
 // Router is the one way into a node's operations. Set its fields, handlers and
@@ -52,11 +55,15 @@ type Router struct {
 
 	handlers map[string]handler
 	guards   []Guard
+	wrappers []Wrapper
 	replays  replays
 }
 
 // Guard adds a check to every call.
 func (r *Router) Guard(g Guard) { r.guards = append(r.guards, g) }
+
+// Wrap adds a wrapper to every call that is served here.
+func (r *Router) Wrap(w Wrapper) { r.wrappers = append(r.wrappers, w) }
 
 // Serves reports whether op has a handler.
 func (r *Router) Serves(op *Decl) bool { return r.handlers[op.Name] != nil }
@@ -96,16 +103,28 @@ func (r *Router) Invoke(ctx context.Context, req Request, emit Emit) (result jso
 	}
 	serve := func() (json.RawMessage, error) {
 		ctx := WithKey(context.WithValue(ctx, incomingKey{}, req.Key), "")
-		result, err := r.handlers[op.Name](ctx, call.Params, emit)
-		if err != nil {
-			return nil, err
-		}
-		return Marshal(result)
+		return r.serve(ctx, call, emit)
 	}
 	if req.Key == "" || op.ReadOnly || op.Feed {
 		return serve()
 	}
 	return r.replays.once(ctx, replayKey{call.Caller, op.Name, req.Key}, serve)
+}
+
+func (r *Router) serve(ctx context.Context, call Call, emit Emit) (json.RawMessage, error) {
+	var result any
+	run := func() (err error) {
+		result, err = r.handlers[call.Op.Name](ctx, call.Params, emit)
+		return err
+	}
+	for _, wrap := range r.wrappers {
+		inner := run
+		run = func() error { return wrap(call, inner) }
+	}
+	if err := run(); err != nil {
+		return nil, err
+	}
+	return Marshal(result)
 }
 
 // Admit makes every check that a call of op would meet, without serving it.

@@ -16,7 +16,7 @@ const maxOpenCalls = 1024
 func Serve(ctx context.Context, conn io.ReadWriteCloser, to Invoker, caller Caller) error {
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	s := &server{wire: newWire(conn), to: to, caller: caller, open: map[string]context.CancelFunc{}}
+	s := &server{life: ctx, wire: newWire(conn), to: to, caller: caller, open: map[string]context.CancelFunc{}}
 	defer s.calls.Wait()
 	defer cancel()
 	for {
@@ -37,6 +37,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, to Invoker, caller Call
 }
 
 type server struct {
+	life   context.Context
 	wire   *wire
 	to     Invoker
 	caller Caller
@@ -106,7 +107,8 @@ func (s *server) answer(ctx context.Context, m message) {
 	if err == nil {
 		err = s.wire.write(message{ID: m.ID, Result: result})
 	}
-	if err != nil {
+	// A call that a shutdown ended gets no answer, so that its caller tries the next daemon.
+	if err != nil && s.life.Err() == nil {
 		_ = s.wire.write(failure(m.ID, err)) // a broken connection ends Serve's read
 	}
 }
