@@ -114,6 +114,7 @@ func newAgent(s *session) error {
 	}
 	return s.print(a, func() {
 		s.out.styled(cell{string(a.ID), bold}, cell{fmt.Sprintf("  %s  %s on %s in %s", a.Name, a.Profile, a.Machine, a.Dir), plain})
+		s.out.placement(a)
 	})
 }
 
@@ -219,7 +220,7 @@ func (s *session) showAgent(t api.Target) error {
 			"state", stateCell(a).text+", for "+ago(a.Since), "set by", a.Signal, "limit resets", reset, "exit status", exit,
 			"project", a.Project, "folder", a.Dir, "branch", a.Branch, "session", a.Session, "pid", number(a.PID),
 			"parent", string(a.Parent), "role", a.Role, "turns", number(a.Turns), "background jobs", number(a.Jobs),
-			"waiting sends", number(a.Sends), "summary", a.Summary)
+			"waiting sends", number(a.Sends), "move", a.Labels[api.LabelMove], "standby", s.standbyText(a), "summary", a.Summary)
 		if a.Attention != nil {
 			s.out.line("")
 			s.out.request(a)

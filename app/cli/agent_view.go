@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -45,9 +46,9 @@ func attentionLine(request *api.Attention) string {
 // doing is what an agent waits for, or else its summary.
 func doing(a api.Agent) string {
 	if a.Attention != nil {
-		return attentionLine(a.Attention)
+		return a.Attention.Title
 	}
-	return a.Summary
+	return cmp.Or(a.Labels[api.LabelMove], a.Summary)
 }
 
 // state prints one line on an agent.

@@ -45,13 +45,13 @@ func TestReportsComeUpAMixedTreeOnce(t *testing.T) {
 	spawn := func(n api.NewAgent) model.Call { return model.MCP("hesper", "hesper_agents_new", n) }
 	report := func(text string) model.Call { return model.MCP("hesper", "hesper_agents_report", api.ReportText{Text: text}) }
 	work := make(chan struct{})
-	lab.Model.Script("lead", treeCalls(nil, spawn(api.NewAgent{Task: "@manage", Kind: "codex", Machine: "mini", Project: dir, Role: "subManager", Name: "manager"})))
-	lab.Model.Script("manage", treeCalls(nil,
+	lab.Model.ScriptFunc("lead", treeCalls(nil, spawn(api.NewAgent{Task: "@manage", Kind: "codex", Machine: "mini", Project: dir, Role: "subManager", Name: "manager"})))
+	lab.Model.ScriptFunc("manage", treeCalls(nil,
 		spawn(api.NewAgent{Task: "@left", Kind: "claude", Worktree: true, Role: "worker", Name: "left"}),
 		spawn(api.NewAgent{Task: "@right", Kind: "opencode", Worktree: true, Role: "worker", Name: "right"})))
-	lab.Model.Script("left", treeCalls(work, report("LEFT-FOUND @gather")))
-	lab.Model.Script("right", treeCalls(work, report("RIGHT-FOUND @gather")))
-	lab.Model.Script("gather", func(r model.Request) model.Step {
+	lab.Model.ScriptFunc("left", treeCalls(work, report("LEFT-FOUND @gather")))
+	lab.Model.ScriptFunc("right", treeCalls(work, report("RIGHT-FOUND @gather")))
+	lab.Model.ScriptFunc("gather", func(r model.Request) model.Step {
 		if heard := strings.Join(r.Prompts, ""); len(r.Results) == 0 && strings.Contains(heard, "LEFT-FOUND") && strings.Contains(heard, "RIGHT-FOUND") {
 			return model.Step{Call: report("BOTH-FOUND")}
 		}
@@ -69,7 +69,12 @@ func TestReportsComeUpAMixedTreeOnce(t *testing.T) {
 	mini.KillDaemon()
 	mini.StartDaemon()
 	close(work)
-	nodetest.Await(t, "the manager's report", func() bool { return strings.Contains(mini.Ctl("tree", "manager"), "report  "+left.Parent) })
+	nodetest.Eventually(t, func() error {
+		if log := mini.Ctl("tree", "manager"); !strings.Contains(log, "report  "+left.Parent) {
+			return fmt.Errorf("the manager has not reported:\n%s%s%s", log, mini.Ctl("ls"), mini.Ctl("screen", "manager"))
+		}
+		return nil
+	})
 	mini.KillDaemon()
 	mini.StartDaemon()
 	laptop.StartDaemon()
@@ -100,7 +105,7 @@ func TestASilentChildIsReportedFor(t *testing.T) {
 	lab := nodetest.New(t)
 	m := lab.Node("solo")
 	m.InstallAgents()
-	lab.Model.Script("lead", treeCalls(nil, model.MCP("hesper", "hesper_agents_new", api.NewAgent{Task: "@say QUIET-END", Name: "quiet"})))
+	lab.Model.ScriptFunc("lead", treeCalls(nil, model.MCP("hesper", "hesper_agents_new", api.NewAgent{Task: "@say QUIET-END", Name: "quiet"})))
 	root := m.NewAgent("@lead", "--kind", "claude", "--project", m.Project("app"))
 	nodetest.Await(t, "the report", func() bool {
 		return strings.Contains(treeHeard(lab, "@lead"), "finished without reporting. Its last message was:\nQUIET-END")
