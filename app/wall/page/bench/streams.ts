@@ -6,12 +6,14 @@ import { seeded } from "../tests/random";
 
 const size = { cols: 76, rows: 20 };
 const font = { family: '"JetBrains Mono Variable"', size: 10 };
-const words = "the request failed because retry handler returns early when buffer src/upload.go:42 is empty ok PASS".split(" ");
+const words =
+  "the request failed because retry handler returns early when buffer src/upload.go:42 is empty ok PASS".split(" ");
 
 /** Even tiles scroll a coloured log, which changes every row. Odd ones repaint the lower rows of a TUI. */
 function frameOf(tile: number, random: (below: number) => number): string {
   const phrase = () => Array.from({ length: 1 + random(3) }, () => words[random(words.length)]).join(" ");
-  const line = () => `\x1b[38;5;${20 + random(200)}m${phrase()}\x1b[m ${phrase()} \x1b[1m${phrase()}\x1b[m`.slice(0, 100);
+  const line = () =>
+    `\x1b[38;5;${20 + random(200)}m${phrase()}\x1b[m ${phrase()} \x1b[1m${phrase()}\x1b[m`.slice(0, 100);
   if (tile % 2 === 0) return `\r\n${line()}\x1b[m\r\n${line()}\x1b[m`;
   const rule = `\x1b[2m${"─".repeat(size.cols)}\x1b[m`;
   return `\x1b[12H\x1b[J${[line(), line(), line(), "", `\x1b[33m${"✳✶✻✽"[random(4)]} Working… (${random(99)}s)\x1b[m`, rule, "❯ ", rule].join("\x1b[m\r\n")}`;

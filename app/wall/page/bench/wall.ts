@@ -13,7 +13,8 @@ const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 async function mainThread(page: Page, work: () => Promise<unknown>): Promise<number> {
   const cdp = await page.context().newCDPSession(page);
   await cdp.send("Performance.enable", { timeDomain: "threadTicks" });
-  const read = async () => (await cdp.send("Performance.getMetrics")).metrics.find(({ name }) => name === "ThreadTime")?.value ?? Number.NaN;
+  const read = async () =>
+    (await cdp.send("Performance.getMetrics")).metrics.find(({ name }) => name === "ThreadTime")?.value ?? Number.NaN;
   const before = await read();
   await work();
   return ((await read()) - before) * 1000;
@@ -23,13 +24,20 @@ async function frameTime(browser: Browser, engine: "ours" | "xterm"): Promise<nu
   const frames = 60;
   const page = await browser.newPage({ viewport });
   const body = '<!doctype html><link rel="stylesheet" href="main.css"><link rel="stylesheet" href="xterm.css">';
-  const files: Record<string, string | undefined> = { "/streams.js": process.env.STREAMS, "/xterm.css": "node_modules/@xterm/xterm/css/xterm.css" };
+  const files: Record<string, string | undefined> = {
+    "/streams.js": process.env.STREAMS,
+    "/xterm.css": "node_modules/@xterm/xterm/css/xterm.css",
+  };
   await page.route("**/*", (route) => {
     const { pathname } = new URL(route.request().url());
-    return route.fulfill(pathname === "/" ? { body, contentType: "text/html" } : { path: files[pathname] ?? `../dist/page${pathname}` });
+    return route.fulfill(
+      pathname === "/" ? { body, contentType: "text/html" } : { path: files[pathname] ?? `../dist/page${pathname}` },
+    );
   });
   await page.goto(process.env.LAB ?? "");
-  await page.evaluate(`import("/streams.js").then((m) => m.prepare("${engine}", ${frames})).then((run) => (globalThis.play = run)())`);
+  await page.evaluate(
+    `import("/streams.js").then((m) => m.prepare("${engine}", ${frames})).then((run) => (globalThis.play = run)())`,
+  );
   const time = await mainThread(page, () => page.evaluate("play()"));
   await page.close();
   return time / frames;
@@ -63,7 +71,10 @@ async function open(browser: Browser, count: number): Promise<[Wall, number]> {
     };
   }, count);
   await wall.page.goto((await laptop.ctl("open", "--print-url")).trim(), { waitUntil: "commit" });
-  return [wall, Number(await (await wall.page.waitForFunction("globalThis.openedAt", null, { polling: 200 })).jsonValue())];
+  return [
+    wall,
+    Number(await (await wall.page.waitForFunction("globalThis.openedAt", null, { polling: 200 })).jsonValue()),
+  ];
 }
 
 /** From the key event's creation until its echo is drawn on the canvas. */
@@ -76,7 +87,13 @@ async function echoTime(wall: Wall, agent: Agent): Promise<number> {
     const times: number[] = [];
     const paint = screen.paint.bind(screen);
     let pressed = 0;
-    addEventListener("keydown", (event) => { pressed = event.timeStamp; }, { capture: true });
+    addEventListener(
+      "keydown",
+      (event) => {
+        pressed = event.timeStamp;
+      },
+      { capture: true },
+    );
     screen.paint = () => {
       paint();
       if (pressed) times.push(performance.now() - pressed);
@@ -102,7 +119,9 @@ async function stateTime(wall: Wall, agent: Agent): Promise<number> {
       arrived = performance.now();
       return parse(text);
     };
-    new MutationObserver(() => tile.offsetHeight && times.push(performance.now() - arrived)).observe(tile, { attributeFilter: ["aria-label"] });
+    new MutationObserver(() => tile.offsetHeight && times.push(performance.now() - arrived)).observe(tile, {
+      attributeFilter: ["aria-label"],
+    });
     Object.assign(globalThis, { times });
   });
   for (let i = 0; i < 40; i++) await laptop.ctl("rename", agent.id, `name ${i}`);
@@ -119,8 +138,12 @@ async function floodMemory(browser: Browser, seconds: number): Promise<number[]>
   const samples: number[] = [];
   while (samples.length < 30) {
     await pause((seconds * 1000) / 30);
-    const pids = (await cdp.send("SystemInfo.getProcessInfo")).processInfo.filter(({ type }) => type === "renderer").map(({ id }) => id);
-    samples.push(Math.max(...`${execFileSync("ps", ["-o", "rss=", "-p", pids.join()])}`.trim().split(/\s+/).map(Number)) / 1024);
+    const pids = (await cdp.send("SystemInfo.getProcessInfo")).processInfo
+      .filter(({ type }) => type === "renderer")
+      .map(({ id }) => id);
+    samples.push(
+      Math.max(...`${execFileSync("ps", ["-o", "rss=", "-p", pids.join()])}`.trim().split(/\s+/).map(Number)) / 1024,
+    );
   }
   return [median(samples.slice(10, 20)), median(samples.slice(20))];
 }
@@ -128,7 +151,12 @@ async function floodMemory(browser: Browser, seconds: number): Promise<number[]>
 async function busyTime(wall: Wall): Promise<{ perSecond: number; visible: number }> {
   await pause(1000);
   const perSecond = (await mainThread(wall.page, () => pause(3000))) / 3;
-  return { perSecond, visible: await wall.page.evaluate(() => [...hesper.terminals.values()].filter(({ screen }) => screen.grid()).length) };
+  return {
+    perSecond,
+    visible: await wall.page.evaluate(
+      () => [...hesper.terminals.values()].filter(({ screen }) => screen.grid()).length,
+    ),
+  };
 }
 
 async function live(browser: Browser): Promise<object> {

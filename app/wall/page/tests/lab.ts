@@ -30,7 +30,8 @@ class Machine {
   /** Starts an agent in a project, by default "api". */
   async start(kind: string, name: string, task: string, ...flags: string[]): Promise<Agent> {
     const project = flags.includes("--project") ? [] : ["--project", await this.do("path", "projects/api")];
-    return this.json("new", "--kind", kind, "--name", name, ...project, ...flags, ...(task ? ["--", task] : []));
+    const unechoed = kind === "shell" ? `printf '\\033[H\\033[2J'; ${task}` : task;
+    return this.json("new", "--kind", kind, "--name", name, ...project, ...flags, "--", unechoed);
   }
 
   async removeAll(): Promise<void> {

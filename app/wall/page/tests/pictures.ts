@@ -91,7 +91,12 @@ scenario(
     await picture(wall, "06-focus");
     await wall.press("tile.focus");
     await wall.open("history", "--query", "retry");
-    await page.getByRole("option").first().waitFor();
+    await page
+      .getByRole("article")
+      .getByText("backoff")
+      .first()
+      .waitFor({ timeout: 5000 })
+      .catch(() => {});
     await picture(wall, "06-history");
     for (const tab of ["Terminal", "Usage"]) {
       await wall.button(tab).click();

@@ -49,12 +49,7 @@ export function Header() {
         )}
         {!page.value && !solo && (isSingle.value && order.value.length > 1 ? <Pager /> : <Summary />)}
       </div>
-      <button
-        type="button"
-        class="button quiet omnibox"
-        title="Command palette"
-        onClick={() => run("open.palette")}
-      >
+      <button type="button" class="button quiet omnibox" title="Command palette" onClick={() => run("open.palette")}>
         <Search size={13} />
         <span class="label grow wide-only">Go to or run…</span>
         <Keys chord={chordFor("open.palette")} />

@@ -33,12 +33,29 @@ function remembered<T>(compute: (key: number) => T): (key: number) => T {
 
 export const css = remembered((color) => `rgb(${channels(color).join(",")})`);
 
-const leastContrast = 3;
+/** Twice a colour's HSL lightness, from 0 to 510. */
+const lightness = (color: number) => Math.max(...channels(color)) + Math.min(...channels(color));
+
+/** The same hue and saturation at the opposite lightness. */
+function mirrored(color: number): number {
+  const [r, g, b] = channels(color).map((value) => value + 255 - lightness(color));
+  return packed((r << 16) | (g << 8) | b);
+}
+
+export const isLight = remembered((color) => lightness(color) > 330);
+
+// Programs are told that the terminal is dark, and choose dark panels and pale
+// text. A light theme turns both over; pure black is left to pictures.
+export const paperInLight = remembered((color) =>
+  lightness(color) > 0 && lightness(color) < 150 ? mix(mirrored(color), 0xffffff, 0.45) : color,
+);
+export const inkInLight = remembered((color) => (isLight(color) ? mirrored(color) : color));
+
 const pair = 2 ** 24;
 const legiblePair = remembered((key) => {
   const ink = key % pair;
   const paper = luminance(Math.floor(key / pair));
-  const extreme = paper > 0.23 ? 0 : 0xffffff;
+  const [extreme, leastContrast] = paper > 0.23 ? [0, 4] : [0xffffff, 3];
   for (let share = 0; ; share += 0.1) {
     const color = mix(ink, extreme, share);
     const light = luminance(color);
@@ -46,7 +63,7 @@ const legiblePair = remembered((key) => {
   }
 });
 
-/** Programs choose text colours for a dark background; this keeps them readable on any. */
+/** The CSS colour nearest to `ink` that can be read on `paper`. */
 export const legible = (ink: number, paper: number): string =>
   legiblePair((paper & 0xffffff) * pair + (ink & 0xffffff));
 

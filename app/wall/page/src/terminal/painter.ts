@@ -1,4 +1,4 @@
-import { css, legible, mix, packed } from "./colors";
+import { css, inkInLight, isLight, legible, mix, packed, paperInLight } from "./colors";
 import type { CellSize } from "./fit";
 import { shapeOf } from "./ghostty";
 import { CursorShape, type Grid, type Palette, type Span, Style, Wide } from "./grid";
@@ -91,11 +91,16 @@ export class Painter {
     const { inks, papers } = this;
     const start = row * grid.cols + scene.left;
     const count = scene.cols;
+    const inLight = isLight(this.paper);
     for (let n = 0; n < count; n++) {
       const style = grid.style[start + n];
       const inverse = style & Style.inverse;
       inks[n] = inverse ? grid.background[start + n] : grid.foreground[start + n];
       papers[n] = inverse ? grid.foreground[start + n] : grid.background[start + n];
+      if (inLight && !inverse) {
+        if (papers[n] !== this.paper) papers[n] = paperInLight(papers[n]);
+        if (grid.codepoints[start + n] > 32 && isLight(papers[n])) inks[n] = inkInLight(inks[n]);
+      }
       if (style & Style.faint) inks[n] = this.faint(inks[n], papers[n]);
     }
     for (const { kind, from, to } of spans) {
@@ -123,7 +128,8 @@ export class Painter {
       const x = padX + (from - scene.left) * cell.width;
       this.underline(css(packed(palette.foreground)), 1, x, y, (to - from) * cell.width);
     }
-    if (cursor >= 0 && cursor < count && !isBlock) {
+    const wouldHideText = scene.cursor === "hollow" && grid.codepoints[start + cursor] > 32;
+    if (cursor >= 0 && cursor < count && !isBlock && !wouldHideText) {
       const shape = scene.cursor === "solid" ? grid.cursor.shape : CursorShape.block;
       this.paintCursor(shape, padX + cursor * cell.width, y, cursorCells * cell.width);
     }

@@ -141,6 +141,7 @@ export class Screen {
         cursor: this.active ? "solid" : "hollow",
       };
       painter.paint(grid, this.scene);
+      this.canvas.parentElement?.classList.toggle("cropped", !this.active && cols < grid.cols);
     });
   }
 

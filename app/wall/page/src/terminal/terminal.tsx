@@ -57,7 +57,7 @@ export function Terminal({ agent, typing }: { agent: Agent; typing?: Typing }) {
 
   const link = live?.link.value;
   return (
-    <div class={link && link.link !== "ended" && link.link !== "connected" ? "terminal stale" : "terminal"}>
+    <div class="terminal" data-stale={!!link && link.link !== "ended" && link.link !== "connected"}>
       <canvas ref={canvas} role="img" aria-label={`Screen of ${agent.name}`} />
       {live && typing && <Input live={live} agent={agent} {...typing} />}
       {link?.text && agent.reachable && link.link !== "ended" && <div class="terminal-note">{link.text}</div>}

@@ -79,7 +79,7 @@ export function AnswerButtons({ agent, settled, keyOf }: Props) {
       {choicesOf(agent.attention).map((choice, index) => (
         <Button
           key={index}
-          kind={index === 0 ? "signal" : "plain"}
+          kind={choice.answer.decision === "allow" || keyOf?.(choice, index) === "Enter" ? "signal" : "plain"}
           title={choice.title}
           chord={keyOf?.(choice, index)}
           aria-disabled={!ready}

@@ -57,6 +57,13 @@ export function MachineBadge({ name }: { name: string }) {
   return <span class={`badge hue-${hue % 5}`}>{name}</span>;
 }
 
+/** A request in one line, with paths relative to the agent's folder and nothing said twice. */
+export function requestLine({ attention, dir }: Agent): string {
+  const { title = "", detail = "", kind } = attention ?? {};
+  const line = kind === "error" && !title.includes(detail) ? `${title}: ${detail}` : title || detail;
+  return dir ? line.replaceAll(`${dir}/`, "") : line;
+}
+
 export const clock = (time: string): string =>
   new Date(time).toLocaleTimeString([], { hour: "numeric", minute: "2-digit" });
 

@@ -8,7 +8,7 @@ import { dialog, page, select, view, zoomed } from "../state/view";
 import { Terminal, type Typing } from "../terminal/terminal";
 import { AnswerButtons, answer, choicesOf, isDeliberate, useSettled } from "../trusted/answer";
 import { call } from "../trusted/rpc";
-import { clock, MachineBadge, StateIcon, stateClass, stateLabel } from "../ui/agent";
+import { clock, MachineBadge, requestLine, StateIcon, stateClass, stateLabel } from "../ui/agent";
 import { Button, CommandButton, IconButton } from "../ui/controls";
 import { commandItems, openMenu } from "../ui/menu";
 import { attachFiles, openLink } from "./exchange";
@@ -133,7 +133,7 @@ export function Tile({ agent, active, fullSize, ...placed }: Props) {
         !fullSize && (
           <footer class="tile-foot request">
             <span class="clip grow" title={agent.attention.detail}>
-              <b>{agent.attention.title}</b> <span class="mono">{agent.attention.detail}</span>
+              {requestLine(agent)}
             </span>
             {buttons}
           </footer>
@@ -170,9 +170,10 @@ function Title({ agent, isSelected, children }: { agent: Agent; isSelected: bool
     run("tile.focus");
   };
   const extras = [
+    agent.labels?.move,
     agent.sends && `${agent.sends} queued`,
     agent.jobs && `${agent.jobs} in background`,
-    agent.unattended && "unattended",
+    agent.unattended && agent.kind !== "shell" && "unattended",
   ];
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: a double click is a shortcut for the focus button
@@ -183,8 +184,10 @@ function Title({ agent, isSelected, children }: { agent: Agent; isSelected: bool
       </h3>
       {agent.unread && <span class="unread" role="img" aria-label="Unread" />}
       <span class="tile-detail clip muted grow">
+        {agent.kind}
         {agent.branch && (
           <>
+            {"  "}
             <GitBranch size={11} /> {agent.branch}
           </>
         )}

@@ -26,7 +26,7 @@ function pointOf(wall: Wall, { id }: Agent, row: number, col: number): Promise<[
 
 async function focused(wall: Wall, agent: Agent): Promise<void> {
   await wall.open("agent", agent.id);
-  await wall.shows(agent, /ready/);
+  await wall.shows(agent, /^(\S )?ready/m);
   await wall.page.waitForFunction((id) => hesper.terminals.get(id)?.screen.grid()?.cols !== 120, agent.id);
 }
 
@@ -151,7 +151,7 @@ scenario("a tile heals after its engine traps, a reload, a daemon restart and an
   const agent = await studio.start("shell", "sturdy", "echo ready; exec sh");
   await focused(wall, agent);
   const works = async (mark: number) => {
-    await wall.shows(agent, /ready/);
+    await wall.shows(agent, /^(\S )?ready/m);
     await wall.typeLine(`echo mark$((${mark}))`);
     await wall.shows(agent, new RegExp(`mark${mark}$`, "m"));
   };
@@ -177,7 +177,7 @@ scenario("a tile heals after its engine traps, a reload, a daemon restart and an
   await wall.sees(/studio is offline/);
   assert.match(await wall.screen(agent), /mark4/);
   await studio.do("start");
-  await wall.page.locator(".tile:not(.is-offline) .terminal:not(.stale)").waitFor();
+  await wall.page.locator(".tile:not(.is-offline) .terminal[data-stale=false]").waitFor();
   await works(5);
 });
 
@@ -205,7 +205,7 @@ scenario("other origins and spent tickets get nothing, names stay text, and idle
   });
   await page.goto(url);
   await wall.enter(agent);
-  await wall.shows(agent, /ready/);
+  await wall.shows(agent, /^(\S )?ready/m);
   await wall.sees(name);
   assert.equal(await page.locator("img").count(), 0);
   assert.ok(!page.url().includes("ticket"));

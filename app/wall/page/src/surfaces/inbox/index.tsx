@@ -6,7 +6,7 @@ import { isMac } from "../../state/host";
 import { isNotice, queue } from "../../state/pool";
 import { showAgent } from "../../state/view";
 import { AnswerButtons, answer, choicesOf, denyWithMessage, useSettled } from "../../trusted/answer";
-import { ago, MachineBadge, StateIcon } from "../../ui/agent";
+import { ago, MachineBadge, requestLine, StateIcon } from "../../ui/agent";
 import { Button, Empty } from "../../ui/controls";
 import { Dialog } from "../../ui/dialog";
 import { List, SearchField, useCursor } from "../../ui/list";
@@ -65,9 +65,7 @@ function View({ params }: SurfaceProps) {
           <>
             <StateIcon agent={agent} />
             <b class="clip">{agent.name}</b>
-            <span class="clip muted grow">
-              {agent.attention?.title} {agent.attention?.detail}
-            </span>
+            <span class="clip muted grow">{requestLine(agent)}</span>
             <MachineBadge name={agent.machine} />
             <span class="muted figures age">{ago(agent.since)}</span>
           </>
