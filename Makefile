@@ -12,7 +12,7 @@ PURE_PROGRAMS := ./cmd/hesperctl ./cmd/hesper-keeper
 export GOFLAGS += -trimpath -buildvcs=false
 GOLANGCI_LINT ?= golangci-lint
 # The tests run the programs in bin/, which Go's test cache cannot see.
-GO_TEST = HESPER_TEST_BIN='$(CURDIR)/bin' go test -count=1
+GO_TEST = HESPER_TEST_BIN='$(CURDIR)/bin' go test -count=1 -parallel 4
 # The packages whose tests exercise goroutines in their own process.
 CONCURRENT = $(shell go list ./... | grep -E '^hesper/(crdt|transport|relayd$$|pty/(keeper|attach)|node/(api|agent|pool|outbox|forward|awake)$$)')
 
@@ -31,7 +31,9 @@ run: build
 	bin/hesperctl open
 
 test: build $(TESTS)
-	$(GO_TEST) $(TESTFLAGS) ./...
+	@: >bin/skips
+	HESPER_TEST_SKIPS='$(CURDIR)/bin/skips' $(GO_TEST) $(TESTFLAGS) ./...
+	@sort bin/skips | uniq -c
 
 test-long: build
 	$(GO_TEST) -tags long -timeout 2h $(TESTFLAGS) ./...

@@ -28,17 +28,17 @@ func relayCapture(t *testing.T, relay *nodetest.Relay, from *nodetest.Machine) (
 	return func() []byte {
 		t.Helper()
 		// Text sent in clear shows that the capture would hold it, and is complete.
-		const clear = "this was sent in clear"
+		const control = "this was sent in clear"
 		conn, err := from.Dial("udp", relay.IP()+":9")
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer conn.Close()
-		_, _ = io.WriteString(conn, clear)
+		_, _ = io.WriteString(conn, control)
 		var capture []byte
 		nodetest.Await(t, "the clear text in the capture", func() bool {
 			capture, _ = os.ReadFile(file)
-			return bytes.Contains(capture, []byte(clear))
+			return bytes.Contains(capture, []byte(control))
 		})
 		tcpdump.Signal(syscall.SIGINT)
 		if report := tcpdump.Wait().Stderr; !strings.Contains(report, "\n0 packets dropped") {

@@ -89,6 +89,11 @@ func Skip(t T, format string, args ...any) {
 	if os.Getenv("CI") != "" {
 		t.Fatalf("CI must not skip: "+format, args...)
 	}
+	// go test shows a skip only with -v, so make test collects the reasons.
+	if list, err := os.OpenFile(os.Getenv("HESPER_TEST_SKIPS"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintf(list, "skipped: "+format+"\n", args...)
+		_ = list.Close()
+	}
 	t.Skipf(format, args...)
 }
 
