@@ -78,8 +78,8 @@ func (t *Terminal) mayJoin(r rune) bool {
 	case r < 0xa9, r >= 0x2500 && r < 0x25a0, r >= 0x3300 && r < 0xa800, r >= 0xac00 && r < 0xff9e:
 		return false
 	case r < 0x900, r >= 0x2000 && r < 0x3300, r >= 0x1f400:
-		line := t.row()
-		return (line.at(t.cur.x).glyph|line.at(max(t.cur.x-1, 0)).glyph|line.at(max(t.cur.x-2, 0)).glyph)&clusterFlag != 0
+		x := t.previous()
+		return x >= 0 && t.row().at(x).glyph&clusterFlag != 0
 	}
 	return true
 }
@@ -125,19 +125,25 @@ func (t *Terminal) wrap() {
 	t.index()
 }
 
+// previous returns the column of the character before the cursor, or -1.
+func (t *Terminal) previous() int {
+	x := t.cur.x
+	if !t.cur.wrapNext {
+		x--
+	}
+	if x > 0 && t.row().at(x).shape() == wideTail {
+		x--
+	}
+	return x
+}
+
 // join adds r to the character before the cursor if it belongs there, and
 // reports whether r is dealt with. It reads only the screen, so a character may
 // arrive in any number of writes.
 func (t *Terminal) join(r rune, width int) bool {
-	x, line := t.cur.x, t.row()
-	if !t.cur.wrapNext {
-		x--
-	}
+	x, line := t.previous(), t.row()
 	if x < 0 {
 		return width == 0
-	}
-	if line.at(x).shape() == wideTail {
-		x--
 	}
 	base := line.at(x)
 	text := utf8.AppendRune(t.appendText(t.scratch[:0], base), r)

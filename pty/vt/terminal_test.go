@@ -22,6 +22,7 @@ func TestScreen(t *testing.T) {
 		{"by code point when mode 2027 is off", "\x1b[?2027l👩‍💻❤\ufe0f|", "👩‍💻❤\ufe0f|", 6, 0},
 		{"only an emoji is widened", "a\ufe0f🏽1\ufe0f\u20e3", "a\ufe0f🏽1\ufe0f\u20e3", 5, 0},
 		{"a spacing mark widens", "कि|", "कि|", 3, 0},
+		{"a nearby cluster joins nothing", "e\u0301\u0600\u0600\u0600", "e\u0301\u0600\u0600\u0600", 4, 0},
 		{"decomposed Hangul", "\u1112\u1161\u11ab|", "\u1112\u1161\u11ab|", 3, 0},
 		{"broken UTF-8", "a\xe2\x9cb\xff\xc2\x9bc", "a\ufffdb\ufffdc", 5, 0},
 		{"0x9C inside a title", "\x1b]0;✳ Claude\aok", "ok", 2, 0},
