@@ -59,7 +59,10 @@ func (m *Machine) Hook(e keeper.Event) HookEvent {
 		if h.Subagent != "" {
 			break
 		}
-		m.Left = false
+		// Codex names no subagent for what a person types into one's thread.
+		if m.Left = false; h.Transcript != "" && !strings.Contains(h.Transcript, h.Conversation) {
+			break
+		}
 		m.Enter(h.Conversation, h.Transcript)
 		if !m.Reports {
 			m.Busy(h.Signal())

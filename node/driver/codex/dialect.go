@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"hesper/node/api"
 	"hesper/node/driver"
 	"hesper/pty/keeper"
@@ -44,6 +46,10 @@ func (Driver) Observe(m *driver.Machine, e keeper.Event) {
 		}
 		if h.Tool == questionTool && len(pages) > 0 {
 			m.Ask(pages...)
+		}
+	case "PostToolUse":
+		if name := gjson.Get(gjson.GetBytes(e.Hook.Payload, "tool_response").String(), "nickname").Str; name != "" {
+			m.Memo["thread "+name] = "yes"
 		}
 	case "Stop":
 		if !m.Reports {
@@ -109,12 +115,12 @@ func countTerminals(m *driver.Machine, s *driver.Screen) {
 	m.SetJobs(jobs)
 }
 
-var threadLabel = regexp.MustCompile(`· (\S+) \[[\w-]+\]$`)
+var threadLabel = regexp.MustCompile(`· (\S+)(?: \[[\w-]+\])?$`)
 
 // Composer implements driver.Dialect. While the footer names a subagent, the prompt is that one's.
-func (Driver) Composer(_ *driver.Machine, s *driver.Screen) driver.Composer {
+func (Driver) Composer(m *driver.Machine, s *driver.Screen) driver.Composer {
 	for _, line := range s.Lines[s.Y+1:] {
-		if match := threadLabel.FindStringSubmatch(line); match != nil && match[1] != "Main" {
+		if match := threadLabel.FindStringSubmatch(line); match != nil && m.Memo["thread "+match[1]] != "" {
 			return driver.Hidden
 		}
 	}

@@ -82,6 +82,7 @@ func hookSettings(l driver.Launch) ([]string, error) {
 	hooks := map[string][]hook{
 		"UserPromptSubmit": {{command: driver.ContextHook(l), timeout: 600}},
 		"PreToolUse":       {{matcher: questionTool, command: report, timeout: 600}},
+		"PostToolUse":      {{matcher: "spawn_agent", command: report, timeout: 600}},
 		// Codex lowers longer timeouts for these two before it hashes them.
 		"SessionEnd": {{command: report, timeout: 3}},
 		"Interrupt":  {{command: report, timeout: 3}},
