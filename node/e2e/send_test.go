@@ -55,7 +55,12 @@ func TestSendsWaitSurviveAndCanBeCancelled(t *testing.T) {
 	m.Refused(3, "no message", "sends", a.ID, "--cancel", "m0")
 	m.Ctl("sends", a.ID, "--cancel", unwanted.ID)
 	m.Reboot()
-	m.Ctl("wait", a.ID, "--until", "done", "--timeout", "2m")
+	nodetest.Eventually(t, func() error {
+		if sends := sendList(m, a.ID); sends[len(sends)-1].State != "delivered" || m.Agent(a.ID).State != "done" {
+			return fmt.Errorf("%+v\n%s", sends, m.Ctl("show", a.ID))
+		}
+		return nil
+	})
 	heard := strings.Join(sendHeard(lab, "approved"), "|")
 	if !strings.HasSuffix(heard, "first|--last") || strings.Contains(heard, "unwanted") {
 		t.Fatalf("the model heard %q, and the queue is %+v", heard, sendList(m, a.ID))
