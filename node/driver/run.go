@@ -47,12 +47,8 @@ func Open(d Driver, runDir string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	events, err := keeper.Events(runDir, m.Seq)
-	if err != nil {
+	if err := catchUp(m, d, runDir); err != nil {
 		return nil, fmt.Errorf("read the agent's journal: %w", err)
-	}
-	for _, e := range events {
-		m.apply(d, e)
 	}
 	m.Now = time.Now()
 	m.stamp()
@@ -60,6 +56,24 @@ func Open(d Driver, runDir string) (*Run, error) {
 	r := &Run{dialect: d, dir: runDir, id: m.ID, m: m, sending: make(chan struct{}, 1), answering: make(chan struct{}, 1)}
 	r.latest.Store(new(m.status()))
 	return r, nil
+}
+
+func catchUp(m *Machine, d Dialect, runDir string) error {
+	if m.Exit != nil {
+		return nil
+	}
+	// Only Follow tells of a keeper that vanished, and it returns at once if so.
+	if _, err := keeper.Dial(runDir); errors.Is(err, keeper.ErrGone) {
+		return keeper.Follow(context.Background(), runDir, m.Seq, func(e keeper.Event) error {
+			m.apply(d, e)
+			return nil
+		})
+	}
+	events, err := keeper.Events(runDir, m.Seq)
+	for _, e := range events {
+		m.apply(d, e)
+	}
+	return err
 }
 
 func load(runDir string) (*Machine, error) {
