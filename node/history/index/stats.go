@@ -1,0 +1,144 @@
+package index
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"hesper/node/api"
+)
+
+// spender is as much of a copy as sums need.
+type spender struct {
+	id, project string
+	kind        api.Kind
+	machine     api.MachineID
+	// counted says that it passes the filter.
+	counted bool
+}
+
+// call is one call of a model, in the copy that had it first.
+type call struct {
+	by       *spender
+	seen, at int64
+	tokens   api.Tokens
+}
+
+// Totals sums up usage in the filter's period, with days in the given zone.
+// Machines are named by their ids.
+//
+// Moves and forks copy a conversation's past. Each call is counted once, for
+// the copy that had it first. Of a conversation whose text is not held there is
+// only a total, which counts for its last day.
+func (v *View) Totals(f Filter, zone *time.Location) (api.HistoryTotals, error) {
+	spenders, err := v.spenders(f)
+	if err != nil {
+		return api.HistoryTotals{}, err
+	}
+	calls, held := map[int64]call{}, map[string]bool{}
+	var id int64
+	var usage []byte
+	err = v.each("SELECT id, usage FROM chunks WHERE usage IS NOT NULL", nil, []any{&id, &usage}, func() error {
+		by := spenders[id>>chunkBits]
+		if by == nil {
+			return nil
+		}
+		held[by.id] = true
+		for row := range rows(usage, 7) {
+			earlier, known := calls[row[0]]
+			if !known || cmp.Or(cmp.Compare(row[1], earlier.seen), cmp.Compare(by.id, earlier.by.id), cmp.Compare(by.machine, earlier.by.machine)) < 0 {
+				calls[row[0]] = call{by, row[1], row[2], api.Tokens{Input: row[3], Output: row[4], CacheRead: row[5], CacheWrite: row[6]}}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return api.HistoryTotals{}, err
+	}
+	t := tally{filter: f, zone: zone, sums: map[[2]string]*sum{}, days: map[int64]string{}}
+	for _, c := range calls {
+		t.add(c)
+	}
+
+	textless, err := v.where("behind OR row NOT IN (SELECT id >> 20 FROM chunks WHERE usage IS NOT NULL)")
+	slices.SortFunc(textless, Fullest)
+	for _, c := range textless {
+		if !held[c.ID] && c.Worthwhile() {
+			held[c.ID] = true
+			t.add(call{by: spenders[c.row], at: c.Updated.Unix(), tokens: c.Tokens})
+		}
+	}
+	return t.totals(), err
+}
+
+func (v *View) spenders(f Filter) (map[int64]*spender, error) {
+	f.Since, f.Until = time.Time{}, time.Time{} // these apply to each call
+	condition, args := f.where()
+	all := map[int64]*spender{}
+	var row int64
+	var s spender
+	err := v.each("SELECT row, id, project, kind, machine, coalesce("+condition+", 0) FROM copies", args,
+		[]any{&row, &s.id, &s.project, &s.kind, &s.machine, &s.counted}, func() error {
+			all[row] = new(s)
+			return nil
+		})
+	return all, err
+}
+
+type sum struct {
+	tokens        api.Tokens
+	conversations map[string]struct{}
+}
+
+type tally struct {
+	filter Filter
+	zone   *time.Location
+	// sums is keyed by a heading and a name under it.
+	sums map[[2]string]*sum
+	// days caches the date of each quarter of an hour, the finest step of a time zone.
+	days map[int64]string
+}
+
+func (t *tally) add(c call) {
+	at := time.Unix(c.at, 0)
+	if !c.by.counted || at.Before(t.filter.Since) || !t.filter.Until.IsZero() && !at.Before(t.filter.Until) {
+		return
+	}
+	day, known := t.days[c.at/900]
+	if !known {
+		day = at.In(t.zone).Format(time.DateOnly)
+		t.days[c.at/900] = day
+	}
+	for _, key := range [...][2]string{{"all"}, {"project", c.by.project}, {"machine", string(c.by.machine)}, {"kind", string(c.by.kind)}, {"day", day}} {
+		s := t.sums[key]
+		if s == nil {
+			s = &sum{conversations: map[string]struct{}{}}
+			t.sums[key] = s
+		}
+		s.tokens, s.conversations[c.by.id] = s.tokens.Plus(c.tokens), struct{}{}
+	}
+}
+
+func (t *tally) under(heading string) []api.TokenSum {
+	list := []api.TokenSum{}
+	for key, s := range t.sums {
+		if key[0] == heading {
+			list = append(list, api.TokenSum{Name: key[1], Conversations: len(s.conversations), Tokens: s.tokens})
+		}
+	}
+	slices.SortFunc(list, func(a, b api.TokenSum) int {
+		if heading == "day" {
+			return cmp.Compare(a.Name, b.Name)
+		}
+		return cmp.Or(cmp.Compare(b.Tokens.Total(), a.Tokens.Total()), cmp.Compare(a.Name, b.Name))
+	})
+	return list
+}
+
+func (t *tally) totals() api.HistoryTotals {
+	totals := api.HistoryTotals{Projects: t.under("project"), Machines: t.under("machine"), Kinds: t.under("kind"), Days: t.under("day")}
+	for _, all := range t.under("all") {
+		totals.Conversations, totals.Tokens = all.Conversations, all.Tokens
+	}
+	return totals
+}
