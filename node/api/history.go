@@ -148,9 +148,10 @@ type Continued struct {
 
 // Restored is a checkpoint that was put into a new worktree.
 type Restored struct {
-	Machine string `json:"machine"`
-	Dir     string `json:"dir"`
-	Branch  string `json:"branch"`
+	Machine    string    `json:"machine"`
+	Dir        string    `json:"dir"`
+	Checkpoint string    `json:"checkpoint" help:"its commit"`
+	Taken      time.Time `json:"taken"`
 }
 
 // ArchiveConversation hides a conversation from searches, or shows it again.
@@ -204,10 +205,11 @@ type HistoryTotals struct {
 // PastAgent is a node of a tree of agents, as it ran.
 type PastAgent struct {
 	Conversation
-	Name  string `json:"name"`
-	Role  string `json:"role,omitempty"`
-	Depth int    `json:"depth" help:"0 for the root"`
-	Error string `json:"error,omitempty" help:"why it could not be revived"`
+	Name  string   `json:"name"`
+	Role  string   `json:"role,omitempty"`
+	Depth int      `json:"depth" help:"0 for the root"`
+	Error string   `json:"error,omitempty" help:"why it could not be revived"`
+	Notes []string `json:"notes,omitempty" help:"what to tell the person about its revival"`
 }
 
 // ReviveTree resumes the agents of a finished tree.

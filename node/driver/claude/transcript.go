@@ -8,8 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
 
 	"hesper/node/api"
 	"hesper/node/driver"
@@ -50,6 +54,22 @@ func (transcripts) Read(ctx context.Context, src transcript.Source, from transcr
 		p.SubagentOf = parent
 	}
 	return p, err
+}
+
+// InUse reads the files in which Claude Code lists its processes. They outlive
+// a crash, so the process must also be older than its file.
+func (t transcripts) InUse(ctx context.Context, src transcript.Source) bool {
+	sessions := filepath.Join(filepath.Dir(string(t)), "sessions")
+	files, _ := os.ReadDir(sessions)
+	return slices.ContainsFunc(files, func(file os.DirEntry) bool {
+		data, _ := os.ReadFile(filepath.Join(sessions, file.Name()))
+		info, err := file.Info()
+		if err != nil || transcript.Value(data).Get("sessionId").Text() != src.Conversation {
+			return false
+		}
+		born, err := (&process.Process{Pid: int32(transcript.Value(data).Get("pid").Int())}).CreateTimeWithContext(ctx)
+		return err == nil && time.UnixMilli(born).Before(info.ModTime().Add(2*time.Second))
+	})
 }
 
 func (transcripts) Remove(_ context.Context, src transcript.Source) error {

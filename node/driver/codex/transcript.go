@@ -6,8 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/shirou/gopsutil/v4/process"
 
 	"hesper/node/api"
 	"hesper/node/driver"
@@ -37,6 +40,13 @@ func (rollouts) Sources(ctx context.Context, path string) ([]transcript.Source, 
 
 func (rollouts) Read(ctx context.Context, src transcript.Source, from transcript.Cursor, opts transcript.Options) (*transcript.Piece, error) {
 	return transcript.ReadLines(ctx, src.Path, from, opts, &rolloutParser{Calls: map[string]string{}})
+}
+
+func (rollouts) InUse(ctx context.Context, src transcript.Source) bool {
+	return transcript.Running(ctx, "codex", src, func(p *process.Process) bool {
+		files, _ := p.OpenFilesWithContext(ctx)
+		return slices.ContainsFunc(files, func(f process.OpenFilesStat) bool { return f.Path == src.Path })
+	})
 }
 
 // Remove refuses a rollout that a fork still reads its beginning from.

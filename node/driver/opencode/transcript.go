@@ -10,12 +10,12 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/shirou/gopsutil/v4/process"
 	_ "modernc.org/sqlite" // the database driver
 
 	"hesper/node/api"
@@ -86,11 +86,24 @@ func (s sessionStore) Sources(ctx context.Context, path string) (sources []trans
 	return sources, err
 }
 
+// InUse has little to go by. It takes an OpenCode in the conversation's folder
+// to be in it if it was running when the conversation last changed.
+func (s sessionStore) InUse(ctx context.Context, src transcript.Source) bool {
+	var dir string
+	var updated int64
+	_ = s.query(ctx, func(tx *sql.Tx) error { // without them only the command line counts
+		return tx.QueryRow(`SELECT directory, time_updated FROM session s WHERE id = ? AND NOT EXISTS (
+			SELECT 1 FROM session WHERE directory = s.directory AND parent_id IS NULL AND time_updated > s.time_updated)`, src.Conversation).Scan(&dir, &updated)
+	})
+	return transcript.Running(ctx, "opencode", src, func(p *process.Process) bool {
+		cwd, err := p.CwdWithContext(ctx)
+		born, _ := p.CreateTimeWithContext(ctx)
+		return err == nil && cwd == dir && born < updated
+	})
+}
+
 func (s sessionStore) Remove(ctx context.Context, src transcript.Source) error {
-	// The shell finds the program on the profile's PATH, not on the daemon's.
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", `exec "$@"`, "sh", s.at.Argv[0], "session", "delete", src.Conversation)
-	cmd.Env, cmd.Dir = s.at.Env, s.at.Dir
-	if out, err := cmd.CombinedOutput(); err != nil {
+	if out, err := s.at.Subcommand(ctx, "session", "delete", src.Conversation).CombinedOutput(); err != nil {
 		return fmt.Errorf("opencode session delete: %w: %s", err, api.Line(string(out), 300))
 	}
 	return nil

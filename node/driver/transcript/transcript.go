@@ -23,6 +23,8 @@ type Store interface {
 	Sources(ctx context.Context, path string) ([]Source, error)
 	// Read continues in a conversation. A zero cursor starts it.
 	Read(ctx context.Context, src Source, from Cursor, opts Options) (*Piece, error)
+	// InUse reports whether a process is known to be in a conversation.
+	InUse(ctx context.Context, src Source) bool
 	// Remove deletes the CLI's own copy.
 	Remove(ctx context.Context, src Source) error
 }

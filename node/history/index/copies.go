@@ -13,30 +13,36 @@ import (
 
 // Record is what a machine tells the pool about its copy of a conversation.
 type Record struct {
-	Kind      api.Kind   `json:"kind"`
-	Session   string     `json:"session"`
-	Title     string     `json:"title,omitempty"`
-	Project   string     `json:"project,omitempty"`
-	ProjectID string     `json:"projectId,omitempty"`
-	Dir       string     `json:"dir,omitempty"`
-	Branch    string     `json:"branch,omitempty"`
-	Model     string     `json:"model,omitempty"`
-	Started   time.Time  `json:"started,omitzero"`
-	Updated   time.Time  `json:"updated,omitzero"`
-	Turns     int        `json:"turns,omitempty"`
-	Entries   int        `json:"entries,omitempty"`
-	Tokens    api.Tokens `json:"tokens,omitzero"`
+	Kind      api.Kind `json:"kind"`
+	Session   string   `json:"session"`
+	Title     string   `json:"title,omitempty"`
+	Project   string   `json:"project,omitempty"`
+	ProjectID string   `json:"projectId,omitempty"`
+	// Root is the folder of its project, which for a worktree is elsewhere.
+	Root    string     `json:"root,omitempty"`
+	Dir     string     `json:"dir,omitempty"`
+	Branch  string     `json:"branch,omitempty"`
+	Model   string     `json:"model,omitempty"`
+	Started time.Time  `json:"started,omitzero"`
+	Updated time.Time  `json:"updated,omitzero"`
+	Turns   int        `json:"turns,omitempty"`
+	Entries int        `json:"entries,omitempty"`
+	Tokens  api.Tokens `json:"tokens,omitzero"`
 	// SubagentOf and Continues are ids of other conversations; see transcript.Facts.
-	SubagentOf string  `json:"subagentOf,omitempty"`
-	Continues  string  `json:"continues,omitempty"`
-	Agent      Agent   `json:"agent,omitzero"`
-	Missing    bool    `json:"missing,omitempty"`
-	Text       Version `json:"text,omitzero"`
+	SubagentOf string `json:"subagentOf,omitempty"`
+	Continues  string `json:"continues,omitempty"`
+	Agent      Agent  `json:"agent,omitzero"`
+	// Borrowed says that the machine has it only for a fork to begin from.
+	Borrowed bool    `json:"borrowed,omitempty"`
+	Missing  bool    `json:"missing,omitempty"`
+	Text     Version `json:"text,omitzero"`
 }
 
 // Agent is the agent that a conversation ran in. It outlives the agent's record.
 type Agent struct {
-	ID      api.AgentID `json:"id"`
+	ID api.AgentID `json:"id"`
+	// Node is the id of the first agent that had its place in the tree. Parent is a Node.
+	Node    api.AgentID `json:"node"`
 	Name    string      `json:"name,omitempty"`
 	Parent  api.AgentID `json:"parent,omitempty"`
 	Role    string      `json:"role,omitempty"`
@@ -48,6 +54,11 @@ type Agent struct {
 type Version struct {
 	Generation uint32 `json:"generation"`
 	Revision   int    `json:"revision"`
+}
+
+// Reaches reports whether v has all that want has.
+func (v Version) Reaches(want Version) bool {
+	return want.Revision == 0 || v.Generation == want.Generation && v.Revision >= want.Revision
 }
 
 // Copy is one machine's copy of a conversation, and what this machine holds of it.
@@ -64,8 +75,7 @@ type Copy struct {
 	Mirror Version `json:"mirror,omitzero"`
 
 	// The rest is set on this machine's own copies only.
-	Unpublished bool `json:"unpublished,omitempty"`
-	Published   bool `json:"published,omitempty"`
+	Unpublished bool `json:"-"`
 	Private     bool `json:"private,omitempty"`
 
 	row int64
@@ -76,8 +86,12 @@ type Copy struct {
 // Worthwhile reports whether there is anything to show: text, or a terminal of
 // a kind that has no transcript.
 func (r *Record) Worthwhile() bool {
-	return r.Entries > 0 || r.Kind == api.Shell || r.Kind == api.ACP
+	return r.Entries > 0 || TerminalOnly(r.Kind)
 }
+
+// TerminalOnly reports whether History has only a recording of a kind's agents.
+// The agent's id then stands for the conversation's.
+func TerminalOnly(kind api.Kind) bool { return kind == api.Shell || kind == api.ACP }
 
 func (c *Copy) searchable() string {
 	return strings.Join([]string{c.Title, c.Agent.Name, c.Project, c.Branch}, separator)
@@ -87,6 +101,10 @@ func (c *Copy) searchable() string {
 // comes first. Counts decide; times only break a tie.
 func Fullest(a, b *Copy) int {
 	switch {
+	case a.Borrowed != b.Borrowed && a.Borrowed:
+		return 1
+	case a.Borrowed != b.Borrowed:
+		return -1
 	case a.Entries != b.Entries:
 		return cmp.Compare(b.Entries, a.Entries)
 	case a.Missing != b.Missing && a.Missing:
@@ -100,9 +118,10 @@ func Fullest(a, b *Copy) int {
 // eachCopy calls visit for the copies that meet an SQL condition.
 func (v *View) eachCopy(condition string, args []any, visit func(*Copy) error) error {
 	var row int64
+	var unpublished bool
 	var data []byte
-	return v.each("SELECT row, data FROM copies WHERE "+condition, args, []any{&row, &data}, func() error {
-		c := &Copy{row: row}
+	return v.each("SELECT row, unpublished, data FROM copies WHERE "+condition, args, []any{&row, &unpublished, &data}, func() error {
+		c := &Copy{row: row, Unpublished: unpublished}
 		if err := json.Unmarshal(data, c); err != nil {
 			return fmt.Errorf("%w: %w", errDamaged, err)
 		}

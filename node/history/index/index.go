@@ -25,7 +25,7 @@ CREATE TABLE copies (
 	agent TEXT, parent TEXT, subagent_of TEXT, shard TEXT NOT NULL,
 	unpublished INTEGER NOT NULL, behind INTEGER NOT NULL, unmirrored INTEGER NOT NULL, data BLOB NOT NULL,
 	UNIQUE (id, machine));
-CREATE INDEX copies_updated ON copies (updated, id, listed);
+CREATE INDEX copies_updated ON copies (updated, id, listed, subagent_of);
 CREATE INDEX copies_session ON copies (session);
 CREATE INDEX copies_agent ON copies (agent) WHERE agent IS NOT NULL;
 CREATE INDEX copies_parent ON copies (parent) WHERE parent IS NOT NULL;

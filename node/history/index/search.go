@@ -54,7 +54,7 @@ type Search struct {
 	Query         string
 	Offset, Limit int
 	// Keep may refuse a conversation by its id.
-	Keep func(id string) bool
+	Keep func(id, subagentOf string) bool
 }
 
 // Hit is a conversation that was found.
@@ -172,10 +172,10 @@ func (p *pager) collect(found matches) error {
 		from, args = "copies NOT INDEXED WHERE row IN (SELECT value FROM json_each(?)) AND listed > 0 AND ", append([]any{found.rows()}, args...)
 	}
 	var row int64
-	var id string
-	return p.view.each("SELECT row, id FROM "+from+condition+" ORDER BY updated DESC, id DESC", args, []any{&row, &id}, func() error {
+	var id, subagentOf string
+	return p.view.each("SELECT row, id, coalesce(subagent_of, '') FROM "+from+condition+" ORDER BY updated DESC, id DESC", args, []any{&row, &id, &subagentOf}, func() error {
 		chunk, matched := found[row]
-		if found != nil && !matched || p.seen[id] || !p.search.Keep(id) {
+		if found != nil && !matched || p.seen[id] || !p.search.Keep(id, subagentOf) {
 			return nil
 		}
 		if p.seen[id] = true; len(p.seen) <= p.search.Offset {

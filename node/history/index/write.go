@@ -110,8 +110,18 @@ func (t *Tx) Save(c *Copy) error {
 	}
 	return t.exec("INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		c.row, c.ID, string(c.Machine), c.Updated.UnixMilli(), listed, string(c.Kind), c.Project, c.Dir, c.Session,
-		orNull(c.Agent.ID), orNull(c.Agent.Parent), orNull(c.SubagentOf), c.Shard,
-		c.Unpublished, c.Held != c.Text, c.Mirror != c.Text && c.SubagentOf == "" && !c.Missing, data)
+		orNull(c.Agent.Node), orNull(c.Agent.Parent), orNull(c.SubagentOf), c.Shard,
+		c.Unpublished, !c.Held.Reaches(c.Text), !c.Mirror.Reaches(c.Text) && c.SubagentOf == "" && !c.Missing && !c.Borrowed, data)
+}
+
+// Published notes that the pool has been told about copies.
+func (t *Tx) Published(copies []*Copy) error {
+	for _, c := range copies {
+		if err := t.exec("UPDATE copies SET unpublished = 0 WHERE row = ?", c.row); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *Tx) writeChunk(c *Copy, k Chunk, existed bool) error {
@@ -165,6 +175,10 @@ func (t *Tx) Append(c *Copy, entries []transcript.Entry, usage []transcript.Usag
 
 // ClearText drops what is held of a copy's text.
 func (t *Tx) ClearText(c *Copy) error {
+	if c.Chunks == 0 {
+		c.Held = Version{}
+		return nil
+	}
 	for n := range c.Chunks {
 		t.setWords(c.chunkID(n+1), true, "")
 	}
