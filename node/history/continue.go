@@ -113,7 +113,7 @@ func (c *continuer) resumeCopies(ctx context.Context, cs copies, req api.Continu
 		}
 	}
 	if req.Task != "" {
-		_, err = api.AgentsSend.Call(ctx, c.Router, api.SendMessage{Target: api.To(out.ID), Text: req.Task})
+		_, err = api.AgentsSend.Call(ctx, c.Router, api.SendText{Target: api.To(out.ID), Text: req.Task})
 	}
 	return out, err
 }

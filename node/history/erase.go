@@ -152,10 +152,11 @@ func (e *eraser) erase(id string) (whole bool, err error) {
 
 // dropRecording removes the terminal that showed a conversation, unless its agent is still at work.
 func (e *eraser) dropRecording(c *index.Copy) (err error) {
-	for _, id := range []api.AgentID{c.Agent.ID, c.Agent.Node} {
-		if r, here := e.Host.Get(id); id != "" && api.Slug(string(id)) == string(id) && (!here || !r.Live()) {
-			err = errors.Join(err, os.RemoveAll(e.Host.Recordings(id)))
-		}
+	if r, here := e.Host.Get(c.Agent.ID); here && r.Live() {
+		return nil
+	}
+	for _, dir := range e.recordingsOf(c) {
+		err = errors.Join(err, os.RemoveAll(dir))
 	}
 	return err
 }

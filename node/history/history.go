@@ -13,7 +13,6 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"errors"
-	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -42,8 +41,6 @@ type Config struct {
 	Host     *agent.Host
 	Roster   *agent.Roster
 	Starter  *agent.Starter
-	// Cast writes the recording of one of this machine's agents as asciicast.
-	Cast func(w io.Writer, id api.AgentID) error
 }
 
 // shared is what all the parts of History use.

@@ -1,14 +1,24 @@
 package history
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"errors"
-	"io/fs"
+	"fmt"
+	"iter"
+	"strconv"
+	"time"
+	"unicode/utf8"
 
 	"hesper/node/api"
 	"hesper/node/history/index"
+	"hesper/pty/record"
+)
+
+const (
+	// longestPause is what a longer silence shrinks to. An agent may have waited for days.
+	longestPause = 2 * time.Second
+	// castPart is the most output in one event, and castItem about the size of one item.
+	castPart = 32 << 10
+	castItem = 128 << 10
 )
 
 // replay passes on the recording from the machine that has it.
@@ -38,29 +48,84 @@ func (q *queries) recording(ctx context.Context, req api.ConversationOn, emit fu
 	if err != nil {
 		return err
 	}
-	if c.Agent.ID == "" || api.CallerOf(ctx).Remote() && q.withheld(c, q.policy()) {
+	if api.CallerOf(ctx).Remote() && q.withheld(c, q.policy()) {
 		return unrecorded(req.ID)
 	}
-	out := bufio.NewWriterSize(&castWriter{emit: emit}, 128<<10)
-	if err = q.Cast(out, c.Agent.ID); errors.Is(err, fs.ErrNotExist) {
+	cast := caster{emit: emit}
+	for _, dir := range q.recordingsOf(c) {
+		if err := cast.write(record.Read(dir)); err != nil {
+			return err
+		}
+	}
+	if cast.last.IsZero() {
 		return unrecorded(req.ID)
 	}
-	return errors.Join(err, out.Flush())
+	return emit(api.Cast{Lines: string(cast.lines)})
 }
 
-// castWriter emits whole lines.
-type castWriter struct {
-	emit    func(api.Cast) error
-	partial []byte
-}
-
-func (w *castWriter) Write(p []byte) (int, error) {
-	w.partial = append(w.partial, p...)
-	end := bytes.LastIndexByte(w.partial, '\n') + 1
-	if end == 0 {
-		return len(p), nil
+// recordingsOf lists the folders of a conversation's first agent and of the one that revived it.
+func (s *shared) recordingsOf(c *index.Copy) (dirs []string) {
+	for i, id := range []api.AgentID{c.Agent.Node, c.Agent.ID} {
+		if id != "" && api.Slug(string(id)) == string(id) && (i == 0 || id != c.Agent.Node) {
+			dirs = append(dirs, s.Host.Recordings(id))
+		}
 	}
-	lines := string(w.partial[:end])
-	w.partial = append(w.partial[:0], w.partial[end:]...)
-	return len(p), w.emit(api.Cast{Lines: lines})
+	return dirs
+}
+
+// caster turns recordings into asciicast v2.
+type caster struct {
+	emit       func(api.Cast) error
+	lines      []byte
+	last       time.Time
+	elapsed    time.Duration
+	cols, rows int
+	// pending is the start of a character that the next chunk completes.
+	pending []byte
+}
+
+func (c *caster) write(chunks iter.Seq2[record.Chunk, error]) error {
+	for chunk, err := range chunks {
+		if err != nil {
+			return err
+		}
+		if c.last.IsZero() {
+			c.lines = fmt.Appendf(c.lines, `{"version":2,"width":%d,"height":%d,"timestamp":%d}`+"\n", chunk.Cols, chunk.Rows, chunk.Time.Unix())
+		} else if c.elapsed += min(max(0, chunk.Time.Sub(c.last)), longestPause); chunk.Cols != c.cols || chunk.Rows != c.rows {
+			c.event("r", fmt.Sprintf("%dx%d", chunk.Cols, chunk.Rows))
+		}
+		c.last, c.cols, c.rows = chunk.Time, chunk.Cols, chunk.Rows
+		if err := c.output(chunk.Data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *caster) output(data []byte) error {
+	for len(data) > 0 {
+		n := min(len(data), castPart)
+		c.pending, data = append(c.pending, data[:n]...), data[n:]
+		whole := len(c.pending)
+		for i := max(0, whole-utf8.UTFMax+1); i < whole; i++ {
+			if !utf8.FullRune(c.pending[i:]) {
+				whole = i
+			}
+		}
+		c.event("o", string(c.pending[:whole]))
+		c.pending = append(c.pending[:0], c.pending[whole:]...)
+		if len(c.lines) >= castItem {
+			if err := c.emit(api.Cast{Lines: string(c.lines)}); err != nil {
+				return err
+			}
+			c.lines = c.lines[:0]
+		}
+	}
+	return nil
+}
+
+func (c *caster) event(code, data string) {
+	text, _ := api.Marshal(data) // a string always encodes
+	c.lines = strconv.AppendFloat(append(c.lines, '['), c.elapsed.Seconds(), 'f', 4, 64)
+	c.lines = fmt.Appendf(c.lines, ",%q,%s]\n", code, text)
 }
