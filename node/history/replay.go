@@ -2,7 +2,9 @@ package history
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"strconv"
 	"time"
@@ -53,7 +55,7 @@ func (q *queries) recording(ctx context.Context, req api.ConversationOn, emit fu
 	}
 	cast := caster{emit: emit}
 	for _, dir := range q.recordingsOf(c) {
-		if err := cast.write(record.Read(dir)); err != nil {
+		if err := cast.write(record.Read(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
