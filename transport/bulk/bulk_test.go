@@ -157,7 +157,7 @@ func TestWindowFillsTheLinkWithAShortQueue(t *testing.T) {
 				delivered++
 			}
 		}
-		if share := float64(delivered) * float64(perChunk) / float64(judged); share < 0.9 || worst > 10*time.Millisecond {
+		if share := float64(delivered) * float64(perChunk) / float64(judged); share < 0.9 || worst > 3*targetQueue {
 			t.Errorf("%+v: %.0f%% of the link, and a queue of up to %v", link, 100*share, worst)
 		}
 	}

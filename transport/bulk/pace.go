@@ -20,6 +20,8 @@ const (
 	// baseLifetime lets the shortest round trip be forgotten when the route
 	// gets longer. Otherwise the window would stay at its minimum.
 	baseLifetime = 10 * time.Second
+	// After rampAfter rounds without a queue, the window grows in large steps.
+	rampAfter = 3
 	// giveUp, in place of an acknowledgement, is followed by the reason.
 	giveUp = 0
 )
@@ -27,50 +29,51 @@ const (
 // window decides how many bytes may be unacknowledged. Once a round trip it
 // scales itself by (base + targetQueue) / the round's round trip, which settles
 // where the link is full and targetQueue's worth of data waits.
+//
+// A round's round trip is its shortest. A standing queue delays every chunk,
+// while Wi-Fi and a busy CPU delay only some, and are no reason to slow down.
 type window struct {
 	size int64
-	// ramping doubles the size until a queue first shows.
-	ramping bool
+	// calm counts the rounds in a row that met no queue at all.
+	calm int
 
 	base, nextBase time.Duration
 	baseSince      time.Time
 
 	// A round ends when roundEnd has been acknowledged.
 	roundEnd int64
-	total    time.Duration
-	samples  int
+	shortest time.Duration
 }
 
 func newWindow(now time.Time) *window {
-	return &window{size: 2 * minWindow, ramping: true, baseSince: now}
+	return &window{size: 2 * minWindow, calm: rampAfter, baseSince: now}
 }
+
+// shorter takes 0 for a round trip that has not been measured.
+func shorter(known, sample time.Duration) time.Duration { return min(cmp.Or(known, sample), sample) }
 
 // acknowledge takes the round trip of the chunk that ended at acked.
 func (w *window) acknowledge(now time.Time, roundTrip time.Duration, acked, sent int64) {
-	if w.base == 0 || roundTrip < w.base {
-		w.base = roundTrip
-	}
-	if w.nextBase == 0 || roundTrip < w.nextBase {
-		w.nextBase = roundTrip
-	}
-	w.total += roundTrip
-	w.samples++
+	roundTrip = max(roundTrip, time.Microsecond)
+	w.base, w.nextBase, w.shortest = shorter(w.base, roundTrip), shorter(w.nextBase, roundTrip), shorter(w.shortest, roundTrip)
 	if acked < w.roundEnd {
 		return
 	}
-	mean := max(w.total/time.Duration(w.samples), time.Microsecond)
-	w.roundEnd, w.total, w.samples = sent, 0, 0
+	roundTrip, w.shortest, w.roundEnd = w.shortest, 0, sent
 	if now.Sub(w.baseSince) > baseLifetime {
 		// Only a base that even the smallest window cannot reach has moved.
 		// Any other would creep up by our own queue, every time.
 		if w.size == minWindow {
-			w.base, w.ramping = w.nextBase, true
+			w.base = w.nextBase
 		}
 		w.nextBase, w.baseSince = 0, now
 	}
-	scale := float64(w.base+targetQueue) / float64(mean)
-	if w.ramping = w.ramping && mean < w.base+targetQueue; w.ramping {
-		scale = 2
+	scale := float64(w.base+targetQueue) / float64(roundTrip)
+	if w.calm++; roundTrip > w.base+targetQueue/4 {
+		w.calm = 0
+	}
+	if w.calm >= rampAfter {
+		scale = max(scale, 1.6)
 	}
 	// Half a step: this round's samples describe the window before last.
 	scale = 1 + (min(max(scale, 0.5), 2)-1)/2
@@ -122,8 +125,8 @@ func send(stream io.ReadWriter, src io.Reader, size int64, progress func(acked i
 			}
 			sent += int64(n)
 			flying = append(flying, flight{sent, now})
-			if due.Before(now.Add(-time.Millisecond)) {
-				due = now
+			if earliest := now.Add(-targetQueue); due.Before(earliest) {
+				due = earliest // how much lateness may be made up in a burst
 			}
 			due = due.Add(w.gap())
 			continue
