@@ -33,7 +33,8 @@ const (
 // A round's round trip is its shortest. A standing queue delays every chunk,
 // while Wi-Fi and a busy CPU delay only some, and are no reason to slow down.
 type window struct {
-	size int64
+	// earlier is the size under which this round's chunks were sent.
+	size, earlier int64
 	// calm counts the rounds in a row that met no queue at all.
 	calm int
 
@@ -46,7 +47,7 @@ type window struct {
 }
 
 func newWindow(now time.Time) *window {
-	return &window{size: 2 * minWindow, calm: rampAfter, baseSince: now}
+	return &window{size: 2 * minWindow, earlier: 2 * minWindow, calm: rampAfter, baseSince: now}
 }
 
 // shorter takes 0 for a round trip that has not been measured.
@@ -73,11 +74,11 @@ func (w *window) acknowledge(now time.Time, roundTrip time.Duration, acked, sent
 		w.calm = 0
 	}
 	if w.calm >= rampAfter {
-		scale = max(scale, 1.6)
+		scale = max(scale, 2)
 	}
-	// Half a step: this round's samples describe the window before last.
-	scale = 1 + (min(max(scale, 0.5), 2)-1)/2
-	w.size = min(max(int64(float64(w.size)*scale), minWindow), maxWindow)
+	// Scaling the present size would correct twice for one queue, and swing.
+	wanted := int64(float64(w.earlier) * min(scale, 2))
+	w.size, w.earlier = min(max((w.size+wanted)/2, minWindow), maxWindow), w.size
 }
 
 // gap spreads a window's chunks over the round trip, a little faster than they
