@@ -19,34 +19,61 @@ const MaxHookPayload = 16 << 20
 const (
 	// hookPatience leaves room for starting and exiting within 250 ms.
 	hookPatience = 220 * time.Millisecond
+	// payloadPatience is how long an agent may take to write a payload.
+	payloadPatience = 30 * time.Second
+	// inlineSize fits, with the header, in an empty socket on any system.
+	inlineSize   = 4 << 10
 	maxAncestors = 24
 )
 
 // RunHook is "hesper-keeper hook [--wait] [ARG...]". It gives its standard input
-// to the keeper named by EnvDir and returns once that is journalled, or after a
-// quarter of a second. With --wait it returns only after a reply, which it prints.
+// to the keeper named by EnvDir and returns once that has its place in the
+// journal. With --wait it returns only after a reply, which it prints.
 //
-// It runs at every tool call, so it starts no goroutine, timer or poller.
+// A slow keeper or a late payload holds it up for a quarter of a second at most,
+// and loses nothing: the one message never blocks, as all that does not fit
+// follows in a descriptor. It starts no goroutine, timer or poller, because it
+// runs at every tool call.
 func RunHook(args []string) error {
 	hook := Hook{Args: args}
 	deadline := time.Now().Add(hookPatience)
 	if len(args) > 0 && args[0] == "--wait" {
 		hook.Args, hook.Waiting, deadline = args[1:], true, time.Time{}
 	}
-	// The payload is read first in any case, or its writer would see a broken pipe.
-	payload, err := readPayload(timedFile{0, deadline})
-	if err != nil {
-		return err
-	}
-	hook.TooLarge = payload == nil
-	hook.Ancestors = ancestors(os.Getppid())
+	// Read first in any case, or its writer would see a broken pipe.
+	payload := make([]byte, inlineSize)
+	n, readErr := io.ReadFull(timedFile{0, deadline}, payload)
 	socket, err := connectHook()
 	if err != nil {
+		if readErr == nil {
+			_, _ = io.Copy(io.Discard, timedFile{0, deadline})
+		}
 		return err
 	}
+	var rest []byte
+	if readErr == nil {
+		file, err := spoolInput()
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		rest = unix.UnixRights(int(file.Fd()))
+	} else if errors.Is(readErr, os.ErrDeadlineExceeded) {
+		if _, notTerminal := unix.IoctlGetTermios(0, getTermios); notTerminal != nil {
+			rest = unix.UnixRights(0)
+		}
+	}
+	hook.Ancestors = ancestors(os.Getppid())
+	message := attach.AppendFrame(attach.AppendFrame(nil, frameHook, hookHeader(hook)), framePayload, payload[:n])
 	conn := timedFile{socket, deadline}
-	if err := conn.writeAll(attach.AppendFrame(attach.AppendFrame(nil, frameHook, hookHeader(hook)), framePayload, payload)); err != nil {
+	if n, err = unix.SendmsgN(socket, message, rest, nil, 0); err == nil {
+		err = conn.writeAll(message[n:])
+	}
+	if err != nil {
 		return err
+	}
+	if !hook.Waiting {
+		return conn.await(unix.POLLIN)
 	}
 	frames := attach.NewReader(conn)
 	frames.Limit = MaxWrite
@@ -57,26 +84,29 @@ func RunHook(args []string) error {
 	return timedFile{fd: 1}.writeAll(reply)
 }
 
-// readPayload returns nil for a payload over the limit.
-func readPayload(in timedFile) ([]byte, error) {
-	payload, tooLarge := make([]byte, 0, 4<<10), false
-	for {
-		if len(payload) == cap(payload) {
-			payload = append(make([]byte, 0, min(8*len(payload), MaxHookPayload+1)), payload...)
-		}
-		n, err := in.Read(payload[len(payload):cap(payload)])
-		if payload = payload[:len(payload)+n]; len(payload) > MaxHookPayload {
-			payload, tooLarge = payload[:0], true
-		}
-		switch {
-		case err == nil:
-		case !errors.Is(err, io.EOF):
-			return nil, err
-		case tooLarge:
-			return nil, nil
-		default:
-			return payload, nil
-		}
+// spoolInput copies what is left of the standard input to a file without a name.
+func spoolInput() (*os.File, error) {
+	file, err := os.CreateTemp(".", "payload")
+	if err != nil {
+		return nil, err
+	}
+	in := timedFile{0, time.Now().Add(payloadPatience)}
+	if err = os.Remove(file.Name()); err == nil {
+		_, err = io.Copy(file, io.LimitReader(in, MaxHookPayload))
+	}
+	_, _ = io.Copy(io.Discard, in) // the keeper can tell that there was too much
+	if err == nil {
+		_, err = file.Seek(0, io.SeekStart)
+	}
+	return file, err
+}
+
+// finishPayload adds the part that came as a descriptor.
+func (h *Hook) finishPayload(rest *os.File) {
+	_ = rest.SetReadDeadline(time.Now().Add(payloadPatience)) // a file needs none
+	more, _ := io.ReadAll(io.LimitReader(rest, MaxHookPayload+1))
+	if h.Payload = append(h.Payload, more...); len(h.Payload) > MaxHookPayload {
+		h.Payload, h.TooLarge = nil, true
 	}
 }
 
@@ -116,9 +146,6 @@ func hookHeader(h Hook) []byte {
 	if h.Waiting {
 		b = append(b, "w\x00"...)
 	}
-	if h.TooLarge {
-		b = append(b, "l\x00"...)
-	}
 	for _, arg := range h.Args {
 		b = append(b, "a"+arg+"\x00"...)
 	}
@@ -135,8 +162,6 @@ func parseHookHeader(b []byte, agent int) *Hook {
 		switch {
 		case field == "w":
 			h.Waiting = true
-		case field == "l":
-			h.TooLarge = true
 		case strings.HasPrefix(field, "a"):
 			h.Args = append(h.Args, field[1:])
 		case strings.HasPrefix(field, "p") && !h.Inside:
@@ -158,12 +183,14 @@ func (f timedFile) await(event int16) error {
 	for {
 		timeout := -1
 		if !f.deadline.IsZero() {
-			if timeout = int(time.Until(f.deadline).Milliseconds()); timeout < 0 {
-				return os.ErrDeadlineExceeded
-			}
+			timeout = max(int(time.Until(f.deadline).Milliseconds()), 0)
 		}
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(f.fd), Events: event}}, timeout)
-		if n > 0 || err != nil && !errors.Is(err, unix.EINTR) {
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case n == 0:
+			return os.ErrDeadlineExceeded
+		default:
 			return err
 		}
 	}

@@ -15,7 +15,6 @@ import (
 const (
 	journalVersion = 1
 	segmentPrefix  = "journal-"
-	segmentSize    = 4 << 20
 	segmentsKept   = 8
 	// maxUnwritten bounds the events kept in memory while the disk is full.
 	maxUnwritten = 24 << 20
@@ -26,17 +25,18 @@ func segmentName(first uint64) string { return fmt.Sprintf("%s%016d", segmentPre
 // journal writes events. Followers read them from the files, and are only
 // woken through the socket.
 type journal struct {
-	dir       string
-	seq       uint64
-	file      *os.File
-	size      int64
-	segments  []string
-	unwritten []byte
-	followers map[*rawio.Conn]struct{}
+	dir         string
+	segmentSize int64
+	seq         uint64
+	file        *os.File
+	size        int64
+	segments    []string
+	unwritten   []byte
+	followers   map[*rawio.Conn]struct{}
 }
 
 func openJournal(dir string) (*journal, error) {
-	j := &journal{dir: dir, followers: map[*rawio.Conn]struct{}{}}
+	j := &journal{dir: dir, segmentSize: 4 << 20, followers: map[*rawio.Conn]struct{}{}}
 	return j, j.nextSegment()
 }
 
@@ -79,7 +79,7 @@ func (j *journal) flush() error {
 	for follower := range j.followers {
 		_, _ = follower.TryWrite([]byte{0}) // a full socket has wake-ups enough
 	}
-	if j.size >= segmentSize {
+	if j.size >= j.segmentSize {
 		_ = j.nextSegment() // failing that, this one grows
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"syscall"
 	"time"
 
@@ -51,7 +52,7 @@ func (s *session) serve(conn *net.UnixConn) {
 	case frameFollow:
 		s.serveFollower(conn)
 	case frameHook:
-		s.serveHook(conn, frames, parseHookHeader(greeting, s.child.pid))
+		s.serveHook(conn, frames, parseHookHeader(greeting, s.child.pid), passed)
 	case frameCall:
 		var r request
 		if frames.Limit = 2 * MaxWrite; frames.Expect(framePayload, &r) == nil {
@@ -120,8 +121,7 @@ func (s *session) serveFollower(conn *net.UnixConn) {
 	s.mu.Unlock()
 }
 
-func (s *session) serveHook(conn *net.UnixConn, frames *attach.Reader, hook *Hook) {
-	frames.Limit = MaxHookPayload
+func (s *session) serveHook(conn *net.UnixConn, frames *attach.Reader, hook *Hook, rest *os.File) {
 	kind, payload, err := frames.Next()
 	if err != nil || kind != framePayload {
 		return
@@ -130,7 +130,9 @@ func (s *session) serveHook(conn *net.UnixConn, frames *attach.Reader, hook *Hoo
 	if err != nil {
 		return
 	}
-	hook.Payload = payload
+	if hook.Payload = payload; rest != nil {
+		hook.finishPayload(rest)
+	}
 
 	s.mu.Lock()
 	if s.ended {
@@ -138,6 +140,10 @@ func (s *session) serveHook(conn *net.UnixConn, frames *attach.Reader, hook *Hoo
 		return
 	}
 	s.catchUp() // statuses printed before the hook ran come before it
+	if !hook.Waiting {
+		// Nothing can overtake it from here on, so it need not wait for the disk.
+		_, _ = raw.TryWrite(attach.AppendFrame(nil, frameAnswer, nil))
+	}
 	seq := s.note(Event{Kind: EventHook, Hook: hook})
 	if hook.Waiting {
 		s.hooks[seq] = &outlet{mu: &s.mu, conn: raw, progress: func() {}}
@@ -145,7 +151,6 @@ func (s *session) serveHook(conn *net.UnixConn, frames *attach.Reader, hook *Hoo
 	s.touch(time.Now())
 	s.mu.Unlock()
 	if !hook.Waiting {
-		_, _ = raw.Write(attach.AppendFrame(nil, frameAnswer, nil))
 		return
 	}
 
