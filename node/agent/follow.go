@@ -106,11 +106,14 @@ func (h *Host) report(id api.AgentID, pid int, s driver.Status, recovering bool)
 
 // absorb takes in what outlasts the process.
 func (r *Record) absorb(s driver.Status) {
-	if s.Conversation != "" && s.Conversation != r.Session {
+	// A fork has no conversation of its own until its first prompt.
+	if s.Conversation != "" && s.Conversation != r.Session && (!r.Fork || s.Started) {
 		r.Session, r.Used, r.Fork = s.Conversation, r.Fork && r.Used, false
 		r.Transcript = ""
 	}
-	r.Transcript = cmp.Or(s.Transcript, r.Transcript)
+	if !r.Fork {
+		r.Transcript = cmp.Or(s.Transcript, r.Transcript)
+	}
 	if s.Started {
 		r.Task, r.Note = "", ""
 	}
