@@ -55,8 +55,11 @@ func TestHistoryContinuesWhileItsMachineIsOff(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			lab, laptop, mini := histPair(t)
-			here := laptop.Project("app")
-			a := mini.NewAgent("Begin the work", "--kind", kind, "--project", mini.Project("app"))
+			there, here := mini.Project("app"), laptop.Path("projects/app")
+			laptop.Git(laptop.Home, "clone", "-q", there, here)
+			laptop.Git(here, "remote", "remove", "origin")
+			laptop.Trust(here)
+			a := mini.NewAgent("Begin the work", "--kind", kind, "--project", there)
 			mini.AwaitState(a.ID, "done")
 			histTurn(mini, a.ID, "@say the heron stands in the reeds")
 			histTurn(mini, a.ID, "Wrap up")

@@ -37,7 +37,7 @@ func (f *histFile) lines(prompts ...string) (lines string) {
 		f.turns++
 		quoted, _ := json.Marshal(prompt)
 		now := time.Now().UTC().Format(time.RFC3339Nano)
-		lines += fmt.Sprintf(`{"type":"user","timestamp":%q,"cwd":%q,"gitBranch":"main","message":{"content":%s}}`+"\n", now, f.dir, quoted)
+		lines += fmt.Sprintf(`{"parentUuid":null,"type":"user","timestamp":%q,"cwd":%q,"gitBranch":"main","message":{"content":%s}}`+"\n", now, f.dir, quoted)
 		lines += fmt.Sprintf(`{"type":"assistant","timestamp":%q,"message":{"id":"%s-%d","content":[{"type":"text","text":"Done."}],"usage":{"output_tokens":10}}}`+"\n", now, f.session, f.turns)
 	}
 	return lines

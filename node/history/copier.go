@@ -111,9 +111,9 @@ func (c *copier) start(ctx context.Context, id api.MachineID) *peerWork {
 			})
 		})
 	}
-	due := map[string]time.Time{}
+	tried := map[string]attempt{}
 	whileOnline(w.text, "copy text", func(ctx context.Context) (time.Duration, error) { return c.pullText(ctx, id) })
-	whileOnline(w.mirror, "mirror transcripts", func(ctx context.Context) (time.Duration, error) { return c.mirrors.catchUp(ctx, id, due) })
+	whileOnline(w.mirror, "mirror transcripts", func(ctx context.Context) (time.Duration, error) { return c.mirrors.catchUp(ctx, id, tried) })
 	return w
 }
 

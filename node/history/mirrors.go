@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -21,7 +22,7 @@ const (
 	// A mirror waits for the step that woke it to end, and a busy conversation
 	// is mirrored at most every mirrorEvery: exporting one reads all of it.
 	mirrorDelay = time.Second
-	mirrorEvery = 15 * time.Second
+	mirrorEvery = 10 * time.Second
 	mirrorRetry = 10 * time.Minute
 	pruneEvery  = 6 * time.Hour
 )
@@ -144,40 +145,50 @@ func (m *mirrors) record(c *index.Copy, reaches index.Version) error {
 	})
 }
 
-// catchUp mirrors a machine's recent conversations, newest first. due is when
-// each may next be mirrored.
-func (m *mirrors) catchUp(ctx context.Context, machine api.MachineID, due map[string]time.Time) (again time.Duration, err error) {
+// attempt is the last time that a conversation was mirrored.
+type attempt struct {
+	at time.Time
+	// failed is the text at which it failed, if it did.
+	failed index.Version
+}
+
+// wait is how long until the next attempt.
+func (a attempt) wait(text index.Version) time.Duration {
+	if a.failed == text {
+		return time.Until(a.at.Add(mirrorRetry))
+	}
+	return time.Until(a.at.Add(mirrorEvery))
+}
+
+// catchUp mirrors a machine's recent conversations, newest first.
+func (m *mirrors) catchUp(ctx context.Context, machine api.MachineID, tried map[string]attempt) (again time.Duration, err error) {
 	since, wanted := m.oldest()
 	if !wanted {
 		return 0, nil
 	}
 	pause(ctx, mirrorDelay)
 	lagging, err := index.Read(m.index, func(v *index.View) ([]*index.Copy, error) { return v.Unmirrored(machine, since) })
-	for id, at := range due {
-		if time.Until(at) <= 0 {
-			delete(due, id)
-		}
-	}
+	maps.DeleteFunc(tried, func(_ string, a attempt) bool { return time.Since(a.at) > mirrorRetry })
 	began := time.Now()
 	for _, c := range lagging {
+		if wait := tried[c.ID].wait(c.Text); wait > 0 {
+			again = min(cmp.Or(again, wait), wait)
+			continue
+		}
 		if time.Since(began) > mirrorEvery {
 			return atOnce, nil // a newer one may be waiting by now
 		}
-		if _, early := due[c.ID]; !early {
-			started := time.Now()
-			err := m.refresh(ctx, c)
-			if api.CodeOf(err) == api.Unavailable || ctx.Err() != nil {
-				return 0, err
-			}
-			if due[c.ID] = time.Now().Add(mirrorEvery); err == nil {
-				pause(ctx, time.Since(started))
-				continue
-			}
+		started := time.Now()
+		switch err := m.refresh(ctx, c); {
+		case api.CodeOf(err) == api.Unavailable || ctx.Err() != nil:
+			return 0, err
+		case err != nil:
 			slog.Info("history: cannot mirror a conversation", "conversation", c.ID, "err", err)
-			due[c.ID] = time.Now().Add(mirrorRetry)
+			tried[c.ID], again = attempt{time.Now(), c.Text}, cmp.Or(again, mirrorRetry)
+		default:
+			tried[c.ID] = attempt{at: time.Now()}
+			pause(ctx, time.Since(started))
 		}
-		wait := max(atOnce, time.Until(due[c.ID]))
-		again = min(cmp.Or(again, wait), wait)
 	}
 	return again, err
 }
