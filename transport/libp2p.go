@@ -17,7 +17,6 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
-	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/p2p/transport/websocket"
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
@@ -74,7 +73,7 @@ func newLibp2p(private ed25519.PrivateKey, gater connmgr.ConnectionGater) (host.
 		libp2p.NoListenAddrs,
 		libp2p.EnableRelay(),
 		libp2p.EnableHolePunching(),
-		libp2p.Transport(tcp.NewTCPTransport, tcp.WithConnectionTimeout(connectTimeout)),
+		libp2p.Transport(newRawTCP),
 		libp2p.Transport(websocket.New),
 		libp2p.Security(noise.ID, noise.New),
 		libp2p.Muxer(yamux.ID, &muxer),
