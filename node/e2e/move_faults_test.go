@@ -161,7 +161,7 @@ func TestAfterARebootAnAgentWaitsForItsStandby(t *testing.T) {
 	p.mini.StopDaemon()
 
 	p.laptop.StartDaemon()
-	nodetest.Await(t, "the agent to be held back", func() bool { return strings.Contains(p.laptop.Ctl("show", agent.ID), "once mini says") })
+	nodetest.Await(t, "the agent to be held back", func() bool { return strings.Contains(p.laptop.Ctl("show", agent.ID, "--json"), "once mini says") })
 	if running := moveKeepers(p.laptop); running != 0 {
 		t.Fatal("it resumed without word from its standby")
 	}

@@ -73,6 +73,7 @@ func (p movePool) ask(from *nodetest.Machine, id, answer string) model.Request {
 	from.Ctl("send", id, "@say "+answer)
 	from.AwaitAgent(id, "answers "+answer, func(a nodetest.Agent) bool { return a.State == "done" && a.Summary == answer })
 	request, _ := p.Model.Last(answer)
+	p.t.Logf("the model was sent %q", request.Prompts)
 	return request
 }
 
@@ -136,7 +137,7 @@ func TestMoveThereAndBack(t *testing.T) {
 			agent := p.start("--kind", kind, "--name", "fix")
 
 			there := p.move(agent.ID, "--to", "mini")
-			if there.ID != agent.ID || there.Name != "fix" || there.Machine != "mini" || there.Branch != "main-fix" || there.Dir != p.mini.Path("worktrees/app/fix") {
+			if there.ID != agent.ID || there.Name != "fix" || there.Machine != "mini" || there.Session != agent.Session || there.Branch != "main-fix" || there.Dir != p.mini.Path("worktrees/app/fix") {
 				t.Fatalf("%+v", there)
 			}
 			moveExpect(t, strings.Join(there.Notes, "\n"), "the branch main is checked out in "+checkout)

@@ -133,7 +133,11 @@ func (d *departure) run(ctx context.Context, r agent.Record, unreserve func()) (
 	if err != nil {
 		d.mover.reconcile(r.ID)
 		failure := api.AsError(err)
-		return api.Moved{}, api.Errorf(failure.Code, "%w; %s stays on %s", err, r.Name, d.Pool.Name(d.self())).WithHint("%s", failure.Hint)
+		if failure.Code == api.Unavailable {
+			failure.Hint = "move it again once that machine is back"
+		}
+		failure.Message += fmt.Sprintf("; %s stays on %s", r.Name, d.Pool.Name(d.self()))
+		return api.Moved{}, failure
 	}
 	if d.Purpose == toFork {
 		result, err := opOutcome.Call(ctx, d.Router, aboutShipment{On: api.At(d.to), Agent: d.Agent})

@@ -252,7 +252,8 @@ func (t *target) introduce(a *arrival, r *agent.Record, decided *claim, was stri
 	r.Note = strings.TrimSpace(owed + "\n" + noteMark + news)
 }
 
-const noteMark = "Hesper: "
+// noteMark starts every note of a move.
+const noteMark = "[Moved] "
 
 // start resumes an adopted agent, and waits until it is ready or has failed.
 func (t *target) start(ctx context.Context, r agent.Record) error {
