@@ -19,7 +19,7 @@ import { agents, queue } from "../state/pool";
 import { clearFilter, isFiltered, page, selected, shown, view, zoomed } from "../state/view";
 import { surfaces } from "../surfaces";
 import { count } from "../ui/agent";
-import { Button, CommandButton, IconButton, Keys } from "../ui/controls";
+import { Button, CommandButton, IconButton, Keys, keepFocus } from "../ui/controls";
 import { commandItems, openMenu } from "../ui/menu";
 import { isSingle, order } from "../wall/places";
 
@@ -30,7 +30,8 @@ export function Header() {
   const waiting = queue.value.length;
   const general = commands.filter((c) => !c.context && !c.scope && !/^(layout|go|tile)\./.test(c.id));
   return (
-    <header class="header">
+    // biome-ignore lint/a11y/noStaticElementInteractions: it only declines the focus
+    <header class="header" onMouseDown={keepFocus}>
       <h1 class="unseen">Hesper</h1>
       <div class="header-side">
         <CommandButton command="view.sidebar" icon={PanelLeft} aria-expanded={sidebar} />

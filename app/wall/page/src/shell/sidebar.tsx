@@ -7,7 +7,7 @@ import { changeView, clearFilter, isFiltered, page, showAgent, type View, view }
 import { surfaces } from "../surfaces";
 import { call } from "../trusted/rpc";
 import { StateIcon } from "../ui/agent";
-import { IconButton } from "../ui/controls";
+import { IconButton, keepFocus } from "../ui/controls";
 import { openMenu } from "../ui/menu";
 import { ask, confirm } from "../ui/prompts";
 import { attempt } from "../ui/toasts";
@@ -93,7 +93,7 @@ export function Sidebar() {
   };
   const behind = agents.value.filter((agent) => agent.background);
   return (
-    <nav class="sidebar" aria-label="Sidebar">
+    <nav class="sidebar" aria-label="Sidebar" onMouseDown={keepFocus}>
       <Item
         icon={LayoutGrid}
         title="All agents"

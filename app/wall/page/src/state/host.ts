@@ -12,7 +12,9 @@ export const launch = takeLaunch();
 if (launch.has("app")) sessionStorage.setItem("app", "1");
 
 export const isMac = /Mac|iPhone|iPad/.test(navigator.platform);
-export const platform: Platform = !isMac ? "linux" : sessionStorage.getItem("app") ? "mac" : "macBrowser";
+/** The native window adds `app` to the fragment. */
+export const isApp = sessionStorage.getItem("app") !== null;
+export const platform: Platform = !isMac ? "linux" : isApp ? "mac" : "macBrowser";
 
 /** What the page asks of whatever is around it. The native window replaces these, through `hesper.host`. */
 export const host = {

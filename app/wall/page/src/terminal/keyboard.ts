@@ -68,6 +68,8 @@ export function attachKeyboard(
   const pressed = new Set<string>();
   const onKey = (event: KeyboardEvent) => {
     if (event.type === "keyup" && !pressed.delete(event.code)) return;
+    // An Enter that is still held from the palette would accept whatever dialog is showing.
+    if (event.repeat && event.key === "Enter" && !pressed.has(event.code)) return event.preventDefault();
     const bytes = encodeKey(event, program, isMac);
     if (!bytes) return;
     if (event.type === "keydown") pressed.add(event.code);

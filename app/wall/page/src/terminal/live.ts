@@ -19,6 +19,8 @@ export interface Role {
   active: boolean;
   /** It fills the wall, and so sets the agent's size however small that is. */
   fullSize: boolean;
+  /** Pixels that a bar has taken from it for now, which do not resize the agent. */
+  lent: number;
 }
 
 /** An agent's terminal on a screen: paced while it is watched, live while it takes input, closed while hidden. */
@@ -31,8 +33,11 @@ export class LiveTerminal implements Program, Watcher {
   onUndelivered = (): void => {};
 
   private viewer?: Viewer;
-  private role: Role = { visible: false, active: false, fullSize: false };
+  private role: Role = { visible: false, active: false, fullSize: false, lent: 0 };
   private scrollback = scrollback.first;
+  private size: Size = { cols: 120, rows: 40 };
+  /** While this viewer sets the agent's size: the size it found, and the width it gave. */
+  private loan?: { from: Size; cols: number };
   /** Writes that are still painted at once, because they may be the echo of a key. */
   private echoes = 0;
   private held?: ReturnType<typeof setTimeout>;
@@ -63,8 +68,18 @@ export class LiveTerminal implements Program, Watcher {
   sync(): void {
     if (!this.role.visible) return this.hide();
     hidden.delete(this.screen);
-    if (this.viewer) this.viewer.setOptions(this.options());
-    else this.viewer = new Viewer(this.agent, this.options(), this);
+    const options = this.options();
+    if (options.cols) this.loan = { from: this.loan?.from ?? this.size, cols: options.cols };
+    else this.returnSize();
+    if (this.viewer) this.viewer.setOptions(options);
+    else this.viewer = new Viewer(this.agent, options, this);
+  }
+
+  /** An agent that was widened here gets its old size back, or its tile would show only part of each line. */
+  private returnSize(): void {
+    const { loan, size } = this;
+    if (loan && loan.cols === size.cols && loan.from.cols < size.cols) this.viewer?.resize(loan.from);
+    this.loan = undefined;
   }
 
   reopen(): void {
@@ -102,6 +117,7 @@ export class LiveTerminal implements Program, Watcher {
   }
 
   redraw(size: Size): void {
+    this.size = size;
     this.resetModes();
     this.screen.reset(size, this.role.active);
     if (this.link.peek()?.link === "failed") this.link.value = null;
@@ -129,7 +145,7 @@ export class LiveTerminal implements Program, Watcher {
 
   private options(): ViewerOptions {
     if (!this.role.active) return { mode: "tile" };
-    const size = this.screen.naturalSize();
+    const size = this.screen.naturalSize(this.role.lent);
     const owns = size && (this.role.fullSize || (size.cols >= smallestOwned.cols && size.rows >= smallestOwned.rows));
     return { mode: "live", scrollback: this.scrollback, ...(owns ? size : {}) };
   }

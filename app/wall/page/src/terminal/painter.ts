@@ -1,18 +1,8 @@
 import { css, inkInLight, isLight, legible, mix, packed, paperInLight } from "./colors";
+import { findScroll, hashRow, type Scene } from "./damage";
 import type { CellSize } from "./fit";
 import { shapeOf } from "./ghostty";
 import { CursorShape, type Grid, type Palette, type Span, Style, Wide } from "./grid";
-
-/** What to show of a grid. */
-export interface Scene {
-  /** The grid row of each line of the canvas. */
-  rows: number[];
-  /** The first column and the number of columns. */
-  left: number;
-  cols: number;
-  spans: Span[];
-  cursor: "solid" | "hollow";
-}
 
 /** Sizes in device pixels, and colours. */
 export interface Look {
@@ -71,14 +61,30 @@ export class Painter {
 
   paint(grid: Grid, scene: Scene): void {
     const { width, padY, cell } = this.look;
-    for (let line = 0; line < scene.rows.length; line++) {
-      const row = scene.rows[line];
-      const spans = scene.spans.length ? scene.spans.filter((span) => span.row === row) : scene.spans;
-      const hash = hashRow(grid, scene, row, spans);
-      if (hash === this.hashes[line]) continue;
-      this.hashes[line] = hash;
-      this.paintRow(grid, scene, row, spans, padY + line * cell.height);
+    const spans = scene.rows.map((row) => scene.spans.filter((span) => span.row === row));
+    const hashes = scene.rows.map((row, line) => hashRow(grid, scene, row, spans[line]));
+    const scroll = findScroll(this.hashes, hashes);
+    if (scroll) {
+      const { from, to, lines } = scroll;
+      const height = lines * cell.height;
+      this.ctx.drawImage(
+        this.ctx.canvas,
+        0,
+        padY + from * cell.height,
+        width,
+        height,
+        0,
+        padY + to * cell.height,
+        width,
+        height,
+      );
+      this.hashes.copyWithin(to, from, from + lines);
     }
+    hashes.forEach((hash, line) => {
+      if (hash !== this.hashes[line])
+        this.paintRow(grid, scene, scene.rows[line], spans[line], padY + line * cell.height);
+      this.hashes[line] = hash;
+    });
     if (this.hashes.length > scene.rows.length) {
       const y = padY + scene.rows.length * cell.height;
       this.rect(css(this.paper), 0, y, width, this.look.height - y);
@@ -266,24 +272,4 @@ export class Painter {
     this.color(color);
     this.ctx.fillRect(x, y, width, height);
   }
-}
-
-const stir = (hash: number, value: number): number => {
-  const mixed = Math.imul(hash ^ value, 0x9e3779b1);
-  return mixed ^ (mixed >>> 15);
-};
-
-function hashRow(grid: Grid, scene: Scene, row: number, spans: Span[]): number {
-  const { codepoints, style, foreground, background, underline, extraLength, cursor } = grid;
-  let hash = scene.cols;
-  for (let i = row * grid.cols + scene.left, end = i + scene.cols; i < end; i++) {
-    hash = stir(stir(stir(hash, codepoints[i] ^ (style[i] << 21)), foreground[i]), background[i]);
-    if (style[i] & 0x700) hash = stir(hash, underline[i]);
-    if (extraLength[i]) for (const part of grid.text(i)) hash = stir(hash, part.codePointAt(0) ?? 0);
-  }
-  for (const span of spans) hash = stir(stir(stir(hash, span.from - scene.left), span.to), span.kind.charCodeAt(0));
-  if (cursor.visible && cursor.row === row) {
-    hash = stir(stir(hash, cursor.col - scene.left + 1), scene.cursor === "solid" ? cursor.shape : 9);
-  }
-  return hash;
 }

@@ -1,9 +1,10 @@
 import { paletteAt } from "./colors";
+import type { Scene } from "./damage";
 import { fittedCell, naturalCell, rowsThatMatter } from "./fit";
 import { cancelPaint, paintSoon } from "./frames";
 import { Engine } from "./ghostty";
 import { type Cell, type Grid, gridText, isBlankRow, type Span } from "./grid";
-import { Painter, type Scene } from "./painter";
+import { Painter } from "./painter";
 
 export interface Font {
   family: string;
@@ -101,14 +102,14 @@ export class Screen {
     this.invalidate();
   }
 
-  /** The terminal that would fill the box at the user's font size. */
-  naturalSize(): Size | undefined {
+  /** The terminal that would fill the box at the user's font size, were it `taller` pixels taller. */
+  naturalSize(taller = 0): Size | undefined {
     if (!this.box.width) return undefined;
     const cell = naturalCell(this.font.size, devicePixelRatio);
     const fit = (length: number, unit: number) => Math.max(2, Math.floor((length * devicePixelRatio) / unit));
     return {
       cols: Math.min(1000, fit(this.box.width - 2 * pad.x, cell.width)),
-      rows: Math.min(500, fit(this.box.height - 2 * pad.y, cell.height)),
+      rows: Math.min(500, fit(this.box.height + taller - 2 * pad.y, cell.height)),
     };
   }
 

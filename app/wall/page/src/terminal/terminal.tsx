@@ -17,6 +17,7 @@ export const terminals = new Map<string, LiveTerminal>();
 /** What a terminal that takes input needs. */
 export interface Typing {
   fullSize: boolean;
+  lent: number;
   finding: boolean;
   onFindEnd(): void;
   onLink(url: URL): void;
@@ -26,7 +27,7 @@ export interface Typing {
 /** An agent's live terminal, filling the room that it is given. Without `typing` it is only watched. */
 export function Terminal({ agent, typing }: { agent: Agent; typing?: Typing }) {
   const active = !!typing;
-  const fullSize = !!typing?.fullSize;
+  const { fullSize = false, lent = 0 } = typing ?? {};
   const canvas = useRef<HTMLCanvasElement>(null);
   const [live, setLive] = useState<LiveTerminal>();
 
@@ -49,8 +50,8 @@ export function Terminal({ agent, typing }: { agent: Agent; typing?: Typing }) {
   }, [agent.id]);
   useLayoutEffect(() => {
     live?.screen.measure();
-    live?.setRole({ active, fullSize });
-  }, [live, active, fullSize]);
+    live?.setRole({ active, fullSize, lent });
+  }, [live, active, fullSize, lent]);
   useLayoutEffect(() => {
     if (live?.link.peek()?.link === "failed") live.reopen();
   }, [agent.reachable, agent.run, agent.state, agent.machineId, active]);

@@ -3,6 +3,7 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Agent, AnswerAgent, Attention } from "../api";
 import { Button } from "../ui/controls";
+import type { MenuItem } from "../ui/menu";
 import { ask } from "../ui/prompts";
 import { attempt } from "../ui/toasts";
 import { call } from "./rpc";
@@ -57,6 +58,13 @@ export function answer(agent: Agent, { answer }: Choice, message?: string): void
   const request = agent.attention?.id;
   if (request) void attempt(call("agents.answer", { agent: agent.id, request, ...answer, message }));
 }
+
+export const answerItems = (agent: Agent, settled: boolean): MenuItem[] =>
+  (agent.attention && settled && agent.reachable ? choicesOf(agent.attention) : []).map((choice) => ({
+    title: choice.label,
+    group: "answer",
+    run: () => answer(agent, choice),
+  }));
 
 export async function denyWithMessage(agent: Agent): Promise<void> {
   const message = await ask({ title: `Deny ${agent.name}`, label: "What should it do instead?", action: "Deny" });

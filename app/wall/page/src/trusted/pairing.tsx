@@ -9,6 +9,11 @@ import { attempt, sentence, toast } from "../ui/toasts";
 import { useSettled } from "./answer";
 import { call, type Failure, stream } from "./rpc";
 
+const limits = [
+  ["noControl", "Let each control the other"],
+  ["noHistory", "Copy history between them"],
+] as const;
+
 interface Progress {
   invite?: string;
   nearby: string[];
@@ -93,6 +98,7 @@ export function PairDialog() {
           ))}
           {invite && !ended && (
             <div class="pair-row">
+              <span class="muted">Your invite</span>
               <input
                 class="field mono"
                 aria-label="This machine’s invite"
@@ -103,11 +109,21 @@ export function PairDialog() {
               <IconButton icon={Copy} label="Copy this machine’s invite" onClick={() => copy(invite)} />
             </div>
           )}
+          {limits.map(([limit, text]) => (
+            <label key={limit} class="check muted">
+              <input
+                type="checkbox"
+                checked={!how[limit]}
+                onChange={() => setHow({ ...how, with: undefined, [limit]: !how[limit] })}
+              />
+              {text}
+            </label>
+          ))}
           <p class={problem ? "danger-text" : "muted"} role="status">
             {problem ? sentence(problem) : how.with ? "Connecting…" : "Open for pairing, and looking nearby…"}
           </p>
           <div class="actions">
-            {ended && <Button onClick={() => setHow({})}>Try again</Button>}
+            {ended && <Button onClick={() => setHow({ ...how, with: undefined })}>Try again</Button>}
             <Button onClick={closeDialog}>Cancel</Button>
           </div>
         </form>

@@ -93,7 +93,11 @@ export class Viewer {
 
   /** Takes the agent's size back from whichever viewer has it, if this one has a size. */
   claimSize(): void {
-    if (this.options.cols) send("z", this.channel, json(this.options));
+    if (this.options.cols) this.resize(this.options);
+  }
+
+  resize({ cols, rows }: { cols?: number; rows?: number }): void {
+    send("z", this.channel, json({ cols, rows }));
   }
 
   /** Returns false when there is no way to the agent. */

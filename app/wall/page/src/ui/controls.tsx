@@ -4,6 +4,9 @@ import { chordLabel } from "../commands/chords";
 import { chordFor, commandOf, run } from "../commands/registry";
 import { platform } from "../state/host";
 
+/** As onMouseDown, leaves the keyboard where it is, as a native toolbar does. */
+export const keepFocus = (event: MouseEvent): void => event.preventDefault();
+
 export function Keys({ chord }: { chord?: string }) {
   return chord ? <kbd aria-hidden="true">{chordLabel(chord, platform)}</kbd> : null;
 }

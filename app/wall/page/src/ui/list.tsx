@@ -140,6 +140,8 @@ export interface Pick {
   icon?: ComponentChildren;
   /** Shown after the title, and searched too. */
   detail?: string;
+  /** Shown in its place, and not searched. */
+  hint?: string;
   end?: ComponentChildren;
   chord?: string;
   onMenu?(event: MouseEvent): void;
@@ -188,7 +190,7 @@ export function Picker({
           <>
             <span class="tick">{item.icon}</span>
             <span class="clip">{item.title}</span>
-            <span class="clip muted grow">{item.detail}</span>
+            <span class="clip muted grow">{item.detail ?? item.hint}</span>
             {item.end}
             <Keys chord={item.chord} />
           </>

@@ -3,7 +3,7 @@ import { CircleAlert, X } from "icons";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Step } from "../api";
 import type { CallOptions, Failure } from "../trusted/rpc";
-import { Button, IconButton } from "./controls";
+import { Button, IconButton, keepFocus } from "./controls";
 
 export interface Toast {
   text: string;
@@ -66,7 +66,13 @@ export function Toasts() {
     layer.current?.togglePopover(true);
   }, [shown.at(-1)?.[0]]);
   return (
-    <div class="toasts" popover="manual" ref={layer} role="status">
+    <div
+      class="toasts"
+      popover="manual"
+      ref={layer}
+      role="status"
+      onMouseDown={(event) => (event.target as Element).closest("button") && keepFocus(event)}
+    >
       {shown.map(([id, { text, detail, failed, progress, action }]) => (
         <div key={id} class="toast" role={failed ? "alert" : undefined}>
           {failed && <CircleAlert size={15} class="danger-text" />}

@@ -89,7 +89,10 @@ async function sendMessage({ id, name }: Agent): Promise<void> {
     label: "Message",
     action: "Send",
   });
-  if (text) await call("agents.send", { agent: id, text });
+  if (!text) return;
+  const { state, reason = "" } = await call("agents.send", { agent: id, text });
+  if (state !== "delivered")
+    toast({ text: `The message to ${name} is ${state}`, detail: sentence(reason), failed: state === "failed" });
 }
 
 async function openShell(): Promise<void> {

@@ -103,99 +103,101 @@ export function DraftTile({ draft, ...placed }: Placed & { draft: OpenDraft }) {
           onClick={() => discardDraft(draft)}
         />
       </header>
-      <textarea
-        ref={field}
-        data-keys="draft"
-        aria-label="Task"
-        aria-autocomplete="list"
-        aria-activedescendant={cursor.current && `${cursor.id}-${options.indexOf(cursor.current)}`}
-        placeholder={"What should it do?\n@machine  #project  /profile  ~branch"}
-        readOnly={starting}
-        value={task}
-        onInput={({ currentTarget }) => {
-          editDraft(draft, { task: currentTarget.value });
-          setCaret(currentTarget.selectionStart);
-          cursor.moveTo(undefined);
-        }}
-        onBlur={() => setCaret(-1)}
-        onClick={() => setCaret(-1)}
-        onKeyDown={(event) => {
-          if (!cursor.current || event.isComposing) return;
-          cursor.onKeyDown(event);
-          if (["Escape", "ArrowLeft", "ArrowRight"].includes(event.key)) setCaret(-1);
-          if (event.key !== "Enter" && event.key !== "Tab") return;
-          event.preventDefault();
-          complete(cursor.current);
-        }}
-      />
-      {typed && options.length > 0 && (
-        <div class="completions">
-          <List label="Completions" cursor={cursor} empty="" onPick={complete}>
-            {(name) => (
-              <span class="clip">
-                <span class="muted">{sigils[typed.field]}</span>
-                {name}
-              </span>
-            )}
-          </List>
-        </div>
-      )}
-      {failure && (
-        <p class="draft-failure danger-text" role="alert">
-          {sentence(failure.message)} {failure.hint && <span class="muted">{sentence(failure.hint)}</span>}
-        </p>
-      )}
-      <footer class="draft-foot">
-        <Button
-          kind="quiet"
-          icon={Server}
-          title="Machine"
-          aria-haspopup="menu"
-          onClick={(event) => openMenu(event, "Machine", choices("machine", machine))}
-        >
-          {machine}
-        </Button>
-        <Button
-          kind="quiet"
-          icon={Folder}
-          title="Project"
-          aria-haspopup="menu"
-          onClick={(event) =>
-            openMenu(event, "Project", [
-              ...choices("project", agent.project),
-              { title: "Another folder…", group: "other", run: chooseFolder },
-              {
-                title: "New empty folder",
-                group: "other",
-                run: () => set({ project: undefined, worktree: false, branch: undefined }),
-              },
-            ])
-          }
-        >
-          {agent.project || "New empty folder"}
-        </Button>
-        <Button
-          kind="quiet"
-          icon={Bot}
-          title="Profile"
-          aria-haspopup="menu"
-          onClick={(event) => openMenu(event, "Profile", choices("profile", profile))}
-        >
-          {profile ?? "Profile"}
-        </Button>
-        <Button
-          kind="quiet"
-          icon={GitBranch}
-          title="Work in a new git worktree"
-          aria-pressed={inWorktree}
-          onClick={toggleWorktree}
-        >
-          {agent.branch || "Worktree"}
-        </Button>
-        <Button kind="primary" chord={chordFor("draft.start")} aria-disabled={starting} onClick={() => start(false)}>
-          {starting ? "Starting…" : "Start"}
-        </Button>
-      </footer>
+      <div class="composer">
+        <textarea
+          ref={field}
+          data-keys="draft"
+          aria-label="Task"
+          aria-autocomplete="list"
+          aria-activedescendant={cursor.current && `${cursor.id}-${options.indexOf(cursor.current)}`}
+          placeholder={"What should it do?\n@machine  #project  /profile  ~branch"}
+          readOnly={starting}
+          value={task}
+          onInput={({ currentTarget }) => {
+            editDraft(draft, { task: currentTarget.value });
+            setCaret(currentTarget.selectionStart);
+            cursor.moveTo(undefined);
+          }}
+          onBlur={() => setCaret(-1)}
+          onClick={() => setCaret(-1)}
+          onKeyDown={(event) => {
+            if (!cursor.current || event.isComposing) return;
+            cursor.onKeyDown(event);
+            if (["Escape", "ArrowLeft", "ArrowRight"].includes(event.key)) setCaret(-1);
+            if (event.key !== "Enter" && event.key !== "Tab") return;
+            event.preventDefault();
+            complete(cursor.current);
+          }}
+        />
+        {typed && options.length > 0 && (
+          <div class="completions">
+            <List label="Completions" cursor={cursor} empty="" onPick={complete}>
+              {(name) => (
+                <span class="clip">
+                  <span class="muted">{sigils[typed.field]}</span>
+                  {name}
+                </span>
+              )}
+            </List>
+          </div>
+        )}
+        {failure && (
+          <p class="draft-failure danger-text" role="alert">
+            {sentence(failure.message)} {failure.hint && <span class="muted">{sentence(failure.hint)}</span>}
+          </p>
+        )}
+        <footer class="draft-foot">
+          <Button
+            kind="quiet"
+            icon={Server}
+            title="Machine"
+            aria-haspopup="menu"
+            onClick={(event) => openMenu(event, "Machine", choices("machine", machine))}
+          >
+            {machine}
+          </Button>
+          <Button
+            kind="quiet"
+            icon={Folder}
+            title="Project"
+            aria-haspopup="menu"
+            onClick={(event) =>
+              openMenu(event, "Project", [
+                ...choices("project", agent.project),
+                { title: "Another folder…", group: "other", run: chooseFolder },
+                {
+                  title: "New empty folder",
+                  group: "other",
+                  run: () => set({ project: undefined, worktree: false, branch: undefined }),
+                },
+              ])
+            }
+          >
+            {agent.project || "New empty folder"}
+          </Button>
+          <Button
+            kind="quiet"
+            icon={Bot}
+            title="Profile"
+            aria-haspopup="menu"
+            onClick={(event) => openMenu(event, "Profile", choices("profile", profile))}
+          >
+            {profile ?? "Profile"}
+          </Button>
+          <Button
+            kind="quiet"
+            icon={GitBranch}
+            title="Work in a new git worktree"
+            aria-pressed={inWorktree}
+            onClick={toggleWorktree}
+          >
+            {agent.branch || "Worktree"}
+          </Button>
+          <Button kind="primary" chord={chordFor("draft.start")} aria-disabled={starting} onClick={() => start(false)}>
+            {starting ? "Starting…" : "Start"}
+          </Button>
+        </footer>
+      </div>
     </section>
   );
 }

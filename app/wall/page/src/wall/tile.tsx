@@ -1,16 +1,13 @@
-import { Ellipsis, GitBranch, Maximize2, Minimize2, Play } from "icons";
-import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Agent } from "../api";
 import { commands, run, useCommands } from "../commands/registry";
-import { needsYou } from "../state/pool";
-import { dialog, page, select, view, zoomed } from "../state/view";
+import { dialog, page, select, view } from "../state/view";
 import { Terminal, type Typing } from "../terminal/terminal";
-import { AnswerButtons, answer, choicesOf, isDeliberate, useSettled } from "../trusted/answer";
+import { answer, answerItems, choicesOf, isDeliberate, useSettled } from "../trusted/answer";
 import { call } from "../trusted/rpc";
-import { clock, MachineBadge, requestLine, StateIcon, stateClass, stateLabel } from "../ui/agent";
-import { Button, CommandButton, IconButton } from "../ui/controls";
+import { stateClass, stateLabel } from "../ui/agent";
 import { commandItems, openMenu } from "../ui/menu";
+import { footerHeight, footerOf, Title } from "./bars";
 import { attachFiles, openLink } from "./exchange";
 import { frameOf, type Placed, useScrolledTo } from "./frame";
 
@@ -20,16 +17,14 @@ interface Props extends Placed {
   fullSize: boolean;
 }
 
-const tileMenu = (event: MouseEvent, agent: Agent) =>
-  openMenu(
-    event,
-    agent.name,
-    commandItems(
-      commands.filter((command) => command.context).sort((a, b) => +(a.menu === "File") - +(b.menu === "File")),
-    ),
-  );
+function tileMenu(event: MouseEvent, agent: Agent, settled: boolean): void {
+  const endingLast = commands.filter((c) => c.context).sort((a, b) => +(a.menu === "File") - +(b.menu === "File"));
+  // The first item has the focus, so it is never an answer.
+  const items = commandItems(endingLast);
+  const firstEnding = items.findIndex((item) => item.group?.startsWith("File"));
+  openMenu(event, agent.name, items.toSpliced(firstEnding, 0, ...answerItems(agent, settled)));
+}
 
-const answerKeys: Record<string, string> = { allow: "Enter", always: "a", deny: "n" };
 const arrowCommands: Record<string, string> = {
   ArrowLeft: "go.left",
   ArrowRight: "go.right",
@@ -59,15 +54,11 @@ export function Tile({ agent, active, fullSize, ...placed }: Props) {
     if (active && agent.unread && !document.hidden) call("agents.seen", { agent: agent.id }).catch(() => {});
   }, [active, agent.unread]);
 
-  const buttons = agent.attention && (
-    <AnswerButtons
-      agent={agent}
-      settled={settled}
-      keyOf={(choice) => (isSelected && !active ? answerKeys[choice.answer.decision] : undefined)}
-    />
-  );
+  const footer = footerOf(agent, settled, isSelected && !active);
+  const menu = (event: MouseEvent) => tileMenu(event, agent, settled);
   const typing: Typing = {
     fullSize,
+    lent: footer ? footerHeight : 0,
     finding,
     onFindEnd: () => setFinding(false),
     onLink: (url) => openLink(agent, url),
@@ -91,12 +82,10 @@ export function Tile({ agent, active, fullSize, ...placed }: Props) {
       data-keys="tile"
       tabIndex={isSelected ? 0 : -1}
       onPointerDown={(event) => {
-        const inTerminal = !!(event.target as Element).closest(".terminal");
-        if (event.pointerType !== "touch")
-          select(
-            agent.id,
-            event.button === 0 ? inTerminal || (active && !!(event.target as Element).closest("button")) : active,
-          );
+        const isOn = (part: string) => !!(event.target as Element).closest(part);
+        // The terminal takes input, the bars give it up, and buttons and menus leave it as it is.
+        const takesInput = event.button !== 0 || isOn("button") ? active : isOn(".terminal");
+        if (event.pointerType !== "touch") select(agent.id, takesInput);
       }}
       onMouseDown={(event) => (event.target as Element).closest("input") || event.preventDefault()}
       onClick={(event) => {
@@ -109,7 +98,7 @@ export function Tile({ agent, active, fullSize, ...placed }: Props) {
         event.preventDefault();
         run(arrowCommands[event.key]);
       }}
-      onContextMenu={(event) => tileMenu(event, agent)}
+      onContextMenu={menu}
       onDragOver={() => setDropping(true)}
       onDragLeave={() => setDropping(false)}
       onDrop={(event) => {
@@ -119,102 +108,10 @@ export function Tile({ agent, active, fullSize, ...placed }: Props) {
       }}
     >
       {isSelected && <TileCommands agent={agent} settled={keysSettled} onFind={() => setFinding(true)} />}
-      <Title agent={agent} isSelected={isSelected}>
-        {fullSize && agent.state === "approval" && buttons}
-      </Title>
+      <Title agent={agent} isSelected={isSelected} onMenu={menu} />
       <Terminal agent={agent} typing={active ? typing : undefined} />
-      {!agent.reachable ? (
-        <footer class="tile-foot over">
-          <span class="clip grow">
-            {agent.machine} is offline{agent.lastSeen && ` since ${clock(agent.lastSeen)}`}. Last state: {agent.state}.
-          </span>
-        </footer>
-      ) : needsYou(agent) && agent.attention ? (
-        !fullSize && (
-          <footer class="tile-foot request">
-            <span class="clip grow" title={agent.attention.detail}>
-              {requestLine(agent)}
-            </span>
-            {buttons}
-          </footer>
-        )
-      ) : (
-        (agent.state === "exited" || agent.state === "asleep") && (
-          <footer class="tile-foot">
-            <span class="clip grow muted">
-              {agent.state === "asleep"
-                ? "Asleep. A key or a message wakes it."
-                : agent.summary || "The process has ended."}
-            </span>
-            <Button
-              icon={Play}
-              onClick={() => {
-                select(agent.id, false);
-                run("agent.resume");
-              }}
-            >
-              Resume
-            </Button>
-          </footer>
-        )
-      )}
+      {footer}
     </section>
-  );
-}
-
-function Title({ agent, isSelected, children }: { agent: Agent; isSelected: boolean; children: ComponentChildren }) {
-  const tabIndex = isSelected ? 0 : -1;
-  const choose = () => isSelected || select(agent.id, false);
-  const focus = () => {
-    choose();
-    run("tile.focus");
-  };
-  const extras = [
-    agent.labels?.move,
-    agent.sends && `${agent.sends} queued`,
-    agent.jobs && `${agent.jobs} in background`,
-    agent.unattended && agent.kind !== "shell" && "unattended",
-  ];
-  return (
-    // biome-ignore lint/a11y/noStaticElementInteractions: a double click is a shortcut for the focus button
-    <header class="tile-head" onDblClick={(event) => (event.target as Element).closest("button") || focus()}>
-      <StateIcon agent={agent} />
-      <h3 class="clip" title={`${agent.name} (${agent.profile}) in ${agent.dir}`}>
-        {agent.name}
-      </h3>
-      {agent.unread && <span class="unread" role="img" aria-label="Unread" />}
-      <span class="tile-detail clip muted grow">
-        {agent.kind}
-        {agent.branch && (
-          <>
-            {"  "}
-            <GitBranch size={11} /> {agent.branch}
-          </>
-        )}
-        {extras.filter(Boolean).map((extra) => `  ·  ${extra}`)}
-      </span>
-      {children}
-      <span class={`state ${stateClass(agent)}`}>{stateLabel(agent)}</span>
-      <MachineBadge name={agent.machine} />
-      {!view.value.solo && (
-        <CommandButton
-          command="tile.focus"
-          icon={isSelected && zoomed.value ? Minimize2 : Maximize2}
-          tabIndex={tabIndex}
-          onClick={focus}
-        />
-      )}
-      <IconButton
-        icon={Ellipsis}
-        label={`Actions for ${agent.name}`}
-        aria-haspopup="menu"
-        tabIndex={tabIndex}
-        onClick={(event) => {
-          choose();
-          tileMenu(event, agent);
-        }}
-      />
-    </header>
   );
 }
 

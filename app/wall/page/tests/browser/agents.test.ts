@@ -49,6 +49,15 @@ scenario("requests are answered on the tile and in the inbox, and never by a key
 
   const codex = await laptop.start("codex", "codex", "@esc touch keyed");
   await laptop.ctl("send", claude.id, "Now @ask");
+  await reaches(wall, codex, "Approval");
+  await wall.button("Actions for codex").click();
+  await wall.choose("Send a message…");
+  await wall.typeLine("second thoughts");
+  await wall.tile(codex).getByText("1 queued").waitFor();
+  await wall.open("sends", "--agent", codex.id);
+  await page.getByRole("option", { name: /second thoughts/ }).click();
+  await wall.tile(codex).getByText("1 queued").waitFor({ state: "detached" });
+
   await wall.button("2 need you").click();
   await page.keyboard.type("keyed");
   await page.locator('.inbox .answers [aria-disabled="false"]').first().waitFor();

@@ -56,6 +56,10 @@ scenario("a remote tile echoes typing, and only full size resizes the agent", as
   );
   await wall.press("tile.leave");
   await wall.page.locator(".tile.selected:focus").waitFor();
+  await wall.page.keyboard.press("Enter");
+  await wall.button("Project sidebar").click();
+  await wall.typeLine("echo again $(stty size)");
+  await wall.shows(remote, /^again 40 120$/m);
 });
 
 scenario("keys, IME, paste and mouse arrive as the program asked", async (wall) => {

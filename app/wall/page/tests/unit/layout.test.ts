@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { findScroll } from "../../src/terminal/damage";
 import { rowsThatMatter } from "../../src/terminal/fit";
 import { arrange, type Band, neighbour } from "../../src/wall/arrange";
 import { seeded } from "../random";
@@ -54,4 +55,14 @@ test("a small tile shows the last rows in use, without the gaps", () => {
   assert.equal(shown("abcdefg   ", 4), "defg");
   assert.equal(shown("ab      yz", 5), "ab yz");
   assert.equal(shown("abcdefghij", 4, 1), "bcde");
+});
+
+test("a scroll is found only where copying gives the right lines", () => {
+  assert.deepEqual(findScroll([1, 2, 3, 4, 5, 6, 7, 0], [3, 4, 5, 6, 7, 8, 9, 0]), { from: 2, to: 0, lines: 5 });
+  const random = seeded(3);
+  for (let round = 0; round < 2000; round++) {
+    const [before, after] = [0, 1].map(() => Array.from({ length: random(30) }, () => random(2)));
+    const { from = 0, to = 0, lines = 0 } = findScroll(before, after) ?? {};
+    assert.deepEqual(before.slice(from, from + lines), after.slice(to, to + lines));
+  }
 });

@@ -5,7 +5,7 @@ import { open } from "../../shell/routes";
 import { isMac } from "../../state/host";
 import { isNotice, queue } from "../../state/pool";
 import { showAgent } from "../../state/view";
-import { AnswerButtons, answer, choicesOf, denyWithMessage, useSettled } from "../../trusted/answer";
+import { AnswerButtons, answer, answerItems, choicesOf, denyWithMessage, useSettled } from "../../trusted/answer";
 import { ago, MachineBadge, requestLine, StateIcon } from "../../ui/agent";
 import { Button, Empty } from "../../ui/controls";
 import { Dialog } from "../../ui/dialog";
@@ -44,13 +44,7 @@ function View({ params }: SurfaceProps) {
     else goTo(agent);
   };
   const onMenu = (agent: Agent, event: MouseEvent) =>
-    openMenu(event, agent.name, [
-      ...(agent.attention && settled ? choicesOf(agent.attention) : []).map((choice) => ({
-        title: choice.label,
-        run: () => answer(agent, choice),
-      })),
-      { title: "Open", group: "open", run: () => goTo(agent) },
-    ]);
+    openMenu(event, agent.name, [{ title: "Open", run: () => goTo(agent) }, ...answerItems(agent, settled)]);
 
   return (
     <Dialog label="Inbox" class="picker inbox">
@@ -73,15 +67,15 @@ function View({ params }: SurfaceProps) {
       </List>
       {current && (
         <section class="inbox-request" aria-label="Request">
-          <h2>{request?.title ?? current.summary}</h2>
+          <h2 class="clip">{requestLine(current)}</h2>
           <p class="muted clip">{[current.project, current.branch, current.dir].filter(Boolean).join(" · ")}</p>
-          {request?.detail && (
+          {request?.detail && request.detail !== request.title && (
             <pre tabIndex={0}>
               {request.detail}
               {request.clipped && "\n… (cut; the rest is being fetched)"}
             </pre>
           )}
-          {request?.always && <p class="muted">Always allows {request.always}</p>}
+          {request?.always && <p class="muted">“Always” allows {request.always}</p>}
           {!current.reachable && <p class="muted">{current.machine} is offline, so this cannot be answered now.</p>}
           <div class="actions">
             <AnswerButtons

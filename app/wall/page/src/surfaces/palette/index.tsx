@@ -2,7 +2,7 @@ import { ChevronRight, Folder, History, Plus, RotateCcw, Server } from "icons";
 import { chordFor, commands, isEnabled, run } from "../../commands/registry";
 import { open } from "../../shell/routes";
 import { agents, closedAgents, machines, needsYou, projectNames } from "../../state/pool";
-import { changeView, showAgent, type View as WallView } from "../../state/view";
+import { changeView, selectedAgent, showAgent, type View as WallView } from "../../state/view";
 import { MachineBadge, StateIcon, stateLabel } from "../../ui/agent";
 import { type Pick, Picker } from "../../ui/list";
 import { attempt } from "../../ui/toasts";
@@ -48,7 +48,8 @@ function items(): Pick[] {
     })),
     ...commands
       .filter(({ id, scope }) => scope !== "tile" && id !== "open.palette" && isEnabled(id))
-      .map(({ id, title }) => ({
+      .map(({ id, title, context }) => ({
+        hint: context ? selectedAgent.value?.name : undefined,
         key: id,
         group: "Actions",
         title,
