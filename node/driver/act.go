@@ -20,6 +20,7 @@ const (
 	verbPaste  = "paste"
 	verbEnter  = "enter"
 	verbAnswer = "answer"
+	verbClear  = "clear"
 	verbPress  = "press"
 	verbMove   = "move"
 )
@@ -50,6 +51,8 @@ func (m *Machine) wrote(e keeper.Event) {
 	switch verb {
 	case verbPaste, verbEnter:
 		m.sent(subject, verb)
+	case verbClear:
+		m.Last = lastPrompt{}
 	case verbAnswer:
 		if r := m.find(subject); r != nil {
 			r.Presses++

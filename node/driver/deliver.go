@@ -204,6 +204,17 @@ func (m *Machine) halting() bool {
 	return m.Phase == api.Working && m.HaltingAt.After(m.PhaseAt) && m.Now.Sub(m.HaltingAt) < nudgeTime
 }
 
+// bounced reports whether the draft is only the last prompt, which a CLI puts
+// back when it is interrupted before the model has begun. A person who stopped
+// their own prompt at the terminal means to edit it, and it stays theirs.
+func (m *Machine) bounced(s *Screen) bool {
+	if m.Phase != api.Idle || m.Last.Seq <= max(m.TextSeq, m.OwnDraft) || m.KeysAt.After(m.PhaseAt) || !m.Last.Ours && m.HaltingAt.Before(m.Last.At) {
+		return false
+	}
+	shown := Squash(strings.Join(s.Lines[max(0, s.Y-2):s.Y+1], ""))
+	return strings.Contains(shown, m.Last.Probe) || strings.Contains(shown, "Pasted")
+}
+
 // obstacle says what keeps Hesper from typing now, if anything does.
 func obstacle(m *Machine) (mv move, found bool) {
 	left := typingPause - m.Now.Sub(m.KeysAt)
@@ -241,9 +252,16 @@ func (d *delivery) begin(m *Machine, s *send, screen *Screen) (move, error) {
 	}
 	composer := d.dialect.Composer(m, screen)
 	ours := composer == Empty || m.OwnDraft > m.TextSeq
+	// A CLI reports an interruption before it draws what that leaves in the prompt.
+	halted := m.Now.Sub(m.PhaseAt)
 	switch {
+	case m.Phase == api.Idle && m.Started && (halted < 2*echoTime || halted < nudgeTime && screen.Busy()):
+		return move{wait: echoTime}, nil
 	case composer == Hidden:
 		return again(m, d.began, WaitHidden), nil
+	case composer == Drafted && m.bounced(screen):
+		// Ctrl-C empties the prompt. A second would quit.
+		return move{key: writeKey(verbClear, m, d.Key), input: Input{Keys: "\x03"}}, nil
 	case !(d.Command && (ours || d.NoSubmit)) && composer == Drafted:
 		return again(m, d.began, WaitDraft), nil
 	}

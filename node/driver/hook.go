@@ -57,6 +57,7 @@ func (m *Machine) Hook(e keeper.Event) HookEvent {
 		m.Left = h.Reason != "clear" && h.Reason != "resume" && h.Conversation == m.Conversation
 	case "UserPromptSubmit":
 		if h.Subagent != "" {
+			m.Job(Job{ID: h.Subagent, Subagent: true}, true)
 			break
 		}
 		// Codex names no subagent for what a person types into one's thread.

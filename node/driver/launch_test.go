@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"hesper/node/api"
 	"hesper/node/driver"
@@ -145,5 +146,19 @@ func TestProfileSettingsAndUserHooksStay(t *testing.T) {
 		a.await(api.Done)
 		own, err := os.ReadFile(a.machine.Path(".claude/settings.json"))
 		a.expect(a.made("allowed") && a.made("stopped") && err == nil && string(own) == hook("PermissionRequest", allow), "a hook was lost")
+	})
+}
+
+// With a subscription, Claude Code says when its limit ends.
+func TestSubscriptionLimit(t *testing.T) {
+	forEachCLI(t, clis[:1], func(a *agent) {
+		a.place.Env = append(slices.DeleteFunc(a.place.Env, func(entry string) bool { return strings.HasPrefix(entry, "ANTHROPIC_API_KEY=") }),
+			"CLAUDE_CODE_OAUTH_TOKEN=made-up")
+		a.start(driver.Launch{Task: "@limit"})
+		s := a.await(api.Held)
+		left := time.Until(s.ResetAt)
+		a.expect(left > 50*time.Minute && left < 62*time.Minute, "the limit ends in %v", left)
+		a.send("@say on")
+		a.await(api.Done)
 	})
 }

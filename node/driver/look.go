@@ -38,7 +38,7 @@ func (m *Machine) look(d Dialect, s *Screen) {
 }
 
 // LookAgain asks for another look, the later the longer nothing has happened.
-func (m *Machine) LookAgain() { m.LookSoon(echoTime/3 + m.Now.Sub(m.latestStir())/4) }
+func (m *Machine) LookAgain() { m.LookSoon(echoTime/3 + m.Now.Sub(m.latestStir())/16) }
 
 // Elapsed reports whether d has passed since a time. If not, it asks for a look then.
 func (m *Machine) Elapsed(since time.Time, d time.Duration) bool {

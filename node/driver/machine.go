@@ -57,6 +57,7 @@ type Machine struct {
 
 	requestState
 	Sends []send
+	Last  lastPrompt
 	Owed  *owed
 
 	KeysAt, WroteAt time.Time // the last keystroke, and the last write of ours
@@ -73,6 +74,14 @@ type Machine struct {
 	Now     time.Time `json:"-"` // of the event or look being applied
 	lookAt  time.Time
 	pending bool // the checkpoint is behind in something the journal cannot replay
+}
+
+// lastPrompt is what it takes to know the latest prompt again.
+type lastPrompt struct {
+	Seq   uint64
+	At    time.Time
+	Probe string
+	Ours  bool
 }
 
 // owed is a prompt in the run's folder that goes before all others.
@@ -134,8 +143,9 @@ func (m *Machine) Busy(signal string) {
 // Prompt says that the main conversation took a prompt.
 func (m *Machine) Prompt(text string) {
 	m.Started, m.InTurn, m.Answered, m.Reply = true, true, false, ""
+	m.Last = lastPrompt{Seq: m.Seq, At: m.Now, Probe: probe(text), Ours: m.TextSeq == 0}
 	if s := m.inFlight(); s != nil && (m.TextSeq < s.Entered || strings.Contains(Squash(text), s.Probe)) {
-		s.Taken = true
+		s.Taken, m.Last.Ours = true, m.Last.Ours || !s.Taken
 	}
 }
 
@@ -265,11 +275,14 @@ func (m *Machine) apply(d Dialect, e keeper.Event) {
 
 func (m *Machine) typed(e keeper.Event) {
 	m.KeysAt = m.Now
+	if strings.HasPrefix(e.Key, verbPress) && e.Keys != nil && (e.Keys.Classes[0] == keeper.KeyEscape || e.Keys.Classes[0] == keeper.KeyInterrupt) {
+		m.HaltingAt = m.Now
+	}
 	if m.Dialog() || m.Phase == api.Starting {
 		m.LookSoon(echoTime)
 	}
 	if !m.Dialog() && e.Keys != nil && slices.ContainsFunc(e.Keys.Classes, func(c keeper.KeyClass) bool {
-		return c != keeper.KeyEscape && c != keeper.KeyOther
+		return c != keeper.KeyEscape && c != keeper.KeyInterrupt && c != keeper.KeyOther
 	}) {
 		m.TextSeq = e.Seq
 	}

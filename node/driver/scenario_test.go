@@ -36,6 +36,7 @@ var scenarios = []scenario{
 	{"Esc in a turn", escapeInTurn},
 	{"Ctrl-C in a turn", controlCInTurn},
 	{"interrupt", interrupt},
+	{"Esc before the first word", escapeEarly},
 	{"API error", apiError},
 	{"subagent", subagent},
 	{"subagent's request", subagentRequest},
@@ -248,6 +249,19 @@ func interrupt(a *agent) {
 	a.stream()
 	a.must(a.run.Interrupt(a.ctx()))
 	a.expect(a.status().State == api.Idle, "not idle")
+}
+
+// Claude Code then puts the prompt back, where it must not hold up the next message.
+func escapeEarly(a *agent) {
+	for _, text := range []string{"", "one\ntwo\nthree\nfour\n"} {
+		word, next := a.word(), a.word()
+		a.send(text + word + " @stall")
+		a.asked(word)
+		a.must(a.run.Interrupt(a.ctx()))
+		a.send(next + " @say on")
+		a.await(api.Done)
+		a.expect(!strings.Contains(a.asked(next).Prompt, "@stall"+next), "the two were joined")
+	}
 }
 
 func apiError(a *agent) {

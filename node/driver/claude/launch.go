@@ -68,6 +68,9 @@ func (Driver) Command(l driver.Launch) (driver.Command, error) {
 // taskArgument keeps a task of one word from being taken for a subcommand,
 // and one that begins with ! for a shell command.
 func taskArgument(task string) string {
+	if task[0] != '/' {
+		task = asText(task)
+	}
 	if task[0] == '!' {
 		return " " + task
 	}

@@ -81,7 +81,8 @@ func (Driver) Look(m *driver.Machine, s *driver.Screen) {
 	if m.Phase != api.Working && s.Prompt() != driver.Hidden {
 		countTerminals(m, s)
 	}
-	if len(m.Jobs) > len(m.Subagents()) && m.Phase != api.Working {
+	if len(m.Jobs) > 0 && m.Phase != api.Working {
+		dropAborted(m)
 		m.LookAgain()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -66,4 +67,21 @@ func lastFailure(tail []byte) (problem string, limited bool, reset time.Time) {
 		}
 	}
 	return problem, limited, reset
+}
+
+// dropAborted ends the jobs of subagents that were interrupted or refused,
+// which fires no hook. Their rollouts lie beside the conversation's.
+func dropAborted(m *driver.Machine) {
+	if m.Transcript == "" {
+		return
+	}
+	sessions := filepath.Join(m.Transcript, "../../../..") // YYYY/MM/DD/rollout
+	for _, job := range m.Subagents() {
+		path, _ := findNewest(sessions, "-"+job.ID+".jsonl")
+		tail := readTail(path)
+		ended := max(bytes.LastIndex(tail, []byte(`"type":"turn_aborted"`)), bytes.LastIndex(tail, []byte(`"type":"task_complete"`)))
+		if ended > bytes.LastIndex(tail, []byte(`"type":"task_started"`)) {
+			m.Job(job, false)
+		}
+	}
 }
