@@ -201,3 +201,22 @@ func TestAttachFollowsAnAgentThatSleepsAndWakes(t *testing.T) {
 		waker.Press("C-c")
 	}
 }
+
+func TestAttachFollowsAMove(t *testing.T) {
+	t.Parallel()
+	p := newMovePool(t)
+	id := p.start().ID
+	term := attachTo(p.laptop, 100, 30, id)
+	term.Await("the first answer")
+	for _, to := range []*nodetest.Machine{p.mini, p.laptop} {
+		p.move(id, "--to", to.Name)
+		to.AwaitState(id, "idle", "done")
+		nodetest.Await(t, "the redraw from "+to.Name, func() bool {
+			screen := term.Screen()
+			return strings.Contains(screen, "the first answer") && !strings.Contains(screen, "Ctrl-]")
+		})
+		term.Type("typed on " + to.Name)
+		term.Await("typed on " + to.Name)
+		term.Press("C-c")
+	}
+}

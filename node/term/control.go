@@ -54,7 +54,8 @@ func (v *viewer) SetOptions(o attach.Options) error {
 		return api.Errorf(api.Usage, "%w", err)
 	}
 	stream := v.change(func(now *attach.Options) {
-		now.Mode, now.Cols, now.Rows, now.Scrollback = o.Mode, o.Cols, o.Rows, o.Scrollback
+		o.ReadOnly = now.ReadOnly
+		*now = o
 	})
 	if stream != nil {
 		_ = stream.SetOptions(o) // as in Resize

@@ -42,7 +42,7 @@ type viewer struct {
 	// Only Next uses these.
 	link     attach.Link
 	text     string
-	greeted  bool
+	greeted  process   // whose Welcome came last
 	lost     time.Time // when the link was found dead
 	failures int
 
@@ -182,11 +182,12 @@ func (v *viewer) connect(a api.Agent) (attach.Update, error) {
 	ctx, hangUp := context.WithCancel(v.ctx)
 	v.mu.Lock()
 	v.hangUp, v.from, v.over = hangUp, processOf(a), false
-	hello := attach.Hello{Options: v.options, Agent: string(v.agent), Viewer: v.name}
+	asked := v.options
+	hello := attach.Hello{Options: asked, Agent: string(v.agent), Viewer: v.name}
 	v.mu.Unlock()
 	// A new process has no size yet; the same one keeps whichever it has.
-	hello.Again = v.greeted && (v.link == attach.Connected || !v.lost.IsZero())
-	if v.greeted && hello.Fixed {
+	hello.Again = v.greeted == processOf(a)
+	if v.greeted != (process{}) && hello.Fixed {
 		hello.Scrollback = 0
 	}
 
@@ -210,14 +211,14 @@ func (v *viewer) connect(a api.Agent) (attach.Update, error) {
 	if !v.lost.IsZero() {
 		outage = time.Since(v.lost)
 	}
-	v.greeted, v.lost = true, time.Time{}
+	v.greeted, v.lost = processOf(a), time.Time{}
 	v.keys.resume(stream, stream.Welcome, outage)
 	go v.keys.flush() // may wait for an agent that waits for its output to be read
 	v.mu.Lock()
 	v.stream, v.trouble = stream, ""
 	options := v.options
 	v.mu.Unlock()
-	if options.Mode != hello.Mode || options.Cols != hello.Cols || options.Rows != hello.Rows {
+	if options != asked {
 		_ = stream.SetOptions(options) // they changed meanwhile; a failure shows in read
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -107,9 +108,10 @@ func (c *Console) Lend(ctx context.Context, conn *net.UnixConn, hello Hello) (*E
 
 	hello.TTY, hello.Fixed = &c.state, true
 	hello.Cols, hello.Rows = c.size()
+	// The newlines move what the person had on screen into their scrollback.
 	if c.entered {
 		hello.Scrollback = 0 // it is in the terminal's own by now
-	} else if _, err := c.out.WriteString(vt.Enter); err != nil {
+	} else if _, err := c.out.WriteString(vt.Enter + strings.Repeat("\n", hello.Rows)); err != nil {
 		return nil, err
 	}
 	c.entered = true
@@ -150,7 +152,7 @@ func (c *Console) Close() error {
 		}
 	}
 	if c.entered {
-		_, _ = c.out.WriteString(vt.Leave) // fails if the terminal has hung up
+		_, _ = c.out.WriteString(vt.Leave + "\x1b[J") // fails if the terminal has hung up
 	}
 	if c.saved != nil {
 		_ = term.Restore(descriptor(c.in), c.saved)

@@ -113,3 +113,21 @@ func TestANewStreamLearnsWhatArrived(t *testing.T) {
 	r.must(next.Input([]byte("d")))
 	r.awaitFile("typed", "abcd")
 }
+
+func TestIgnoredInputIsNotOwedToALaterStream(t *testing.T) {
+	t.Parallel()
+	r := startRaw(t, "exec cat")
+	watcher := watch(r.open(attach.Hello{Viewer: "v", Options: attach.Options{ReadOnly: true}}))
+	r.must(watcher.Input(make([]byte, 5000)))
+	watcher.await(t, "a receipt", func() bool { return watcher.Received() == 5000 })
+	if w := r.open(attach.Hello{Viewer: "v"}).Welcome; w.Received != 5000 {
+		t.Fatalf("%+v", w)
+	}
+}
+
+func TestAnAgentIsToldTheViewersColours(t *testing.T) {
+	t.Parallel()
+	r := startRaw(t, `head -c 1 >/dev/null; printf '\033]11;?\033\\'; exec cat >typed`)
+	r.must(r.view(attach.Options{Mode: attach.Tile, Scheme: "light"}).Input([]byte("g")))
+	r.awaitFile("typed", "\x1b]11;rgb:ffff/ffff/ffff\x1b\\")
+}

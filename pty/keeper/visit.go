@@ -7,6 +7,7 @@ import (
 
 	"hesper/pty/attach"
 	"hesper/pty/rawio"
+	"hesper/pty/vt"
 )
 
 // receiptEvery is how much input a viewer must keep for a change of stream.
@@ -98,7 +99,7 @@ func (s *session) admit(v *visit, hello attach.Hello) bool {
 		v.received = s.received.values[v.name]
 		v.receipted = v.received
 	}
-	if !hello.Again {
+	if s.takeScheme(v); !hello.Again {
 		s.takeSize(v)
 	}
 	if !v.tty {
@@ -137,7 +138,8 @@ func (s *session) obey(v *visit, kind attach.FrameKind, payload []byte) error {
 			return err
 		}
 		if v.Cols, v.Rows = o.Cols, o.Rows; kind == attach.FrameOptions {
-			v.Mode, v.Scrollback = o.Mode, o.Scrollback
+			v.Mode, v.Scrollback, v.Scheme = o.Mode, o.Scrollback, o.Scheme
+			s.takeScheme(v)
 		}
 		if s.takeSize(v); kind == attach.FrameOptions || v.Fixed {
 			s.audience.restart(&v.viewer)
@@ -152,6 +154,16 @@ func (s *session) takeSize(v *visit) {
 	}
 }
 
+func (s *session) takeScheme(v *visit) {
+	switch {
+	case v.ReadOnly:
+	case v.Scheme == "light":
+		s.screen.SetColors(vt.RGB(0x1f, 0x1f, 0x1f), vt.RGB(0xff, 0xff, 0xff))
+	case v.Scheme == "dark":
+		s.screen.SetColors(vt.RGB(0xe5, 0xe5, 0xe5), vt.RGB(0, 0, 0))
+	}
+}
+
 // typed passes a person's input to the agent. It waits rather than drop any.
 func (s *session) typed(v *visit, p []byte) {
 	s.mu.Lock()
@@ -159,15 +171,17 @@ func (s *session) typed(v *visit, p []byte) {
 	for s.input.queued > maxBacklog && !v.left && !v.ReadOnly {
 		s.moved.Wait()
 	}
-	if v.left || v.ReadOnly || s.ended {
+	if v.left || s.ended {
 		return
 	}
-	s.input.send(p)
-
-	before := s.typing.last
-	if v.keys.Scan(p, v.noteKey); s.typing.last != before || string(p) == focusIn {
-		s.takeSize(v)
+	if !v.ReadOnly {
+		s.input.send(p)
+		before := s.typing.last
+		if v.keys.Scan(p, v.noteKey); s.typing.last != before || string(p) == focusIn {
+			s.takeSize(v)
+		}
 	}
+	// Ignored input counts too, or a later stream that may type would send it again.
 	if v.received += uint64(len(p)); !v.tty && v.received-v.receipted >= receiptEvery {
 		v.receipted = v.received
 		v.out.send(attach.AppendCount(nil, attach.FrameReceived, v.received))
