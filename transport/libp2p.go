@@ -30,12 +30,15 @@ const (
 	// connectTimeout allows two SYNs. The kernel would wait two more seconds
 	// for the third, which a fresh attempt beats.
 	connectTimeout = 1900 * time.Millisecond
+	// streamWindow keeps yamux's flow control from stalling a paced transfer,
+	// which would take the stall for a queue. It is a limit, not an allocation.
+	streamWindow = 1 << 20
 )
 
 // strangerLimit fits a pairing; memberLimit fits a wall of tiles.
 var (
-	strangerLimit = rcmgr.ResourceLimits{Streams: 32, Conns: 8, Memory: 16 << 20}
-	memberLimit   = rcmgr.ResourceLimits{Streams: 2048, Conns: 32, Memory: 1 << 30}
+	strangerLimit = rcmgr.ResourceLimits{Streams: 32, Conns: 8, Memory: 32 * streamWindow}
+	memberLimit   = rcmgr.ResourceLimits{Streams: 2048, Conns: 32, Memory: 4096 * streamWindow}
 )
 
 func init() {
@@ -68,6 +71,7 @@ func newLibp2p(private ed25519.PrivateKey, gater connmgr.ConnectionGater) (host.
 	}
 	muxer := *yamux.DefaultTransport
 	muxer.KeepAliveInterval, muxer.ConnectionWriteTimeout = keepAlive, pingTimeout
+	muxer.InitialStreamWindowSize = streamWindow
 	h, err := libp2p.New(
 		libp2p.Identity(key),
 		libp2p.NoListenAddrs,
@@ -113,9 +117,10 @@ func directFirst(addrs []ma.Multiaddr) []network.AddrDelay {
 
 // trust lifts p from a stranger's resource limits to a member's.
 func (h *Host) trust(p peer.ID) {
-	unlimited := rcmgr.InfiniteLimits.ToPartialLimitConfig().PeerDefault
+	limits := rcmgr.PartialLimitConfig{PeerDefault: memberLimit}
+	limit := rcmgr.NewFixedLimiter(limits.Build(rcmgr.InfiniteLimits)).GetPeerLimits(p)
 	_ = h.p2p.Network().ResourceManager().ViewPeer(p, func(scope network.PeerScope) error {
-		scope.(rcmgr.ResourceScopeLimiter).SetLimit(memberLimit.Build(unlimited.Build(rcmgr.BaseLimit{})))
+		scope.(rcmgr.ResourceScopeLimiter).SetLimit(limit)
 		return nil
 	})
 }

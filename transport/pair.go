@@ -12,6 +12,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
 	"hesper/transport/frame"
 )
 
@@ -28,6 +30,9 @@ var (
 	ErrDeclinedThere = errors.New("the other machine declined the pairing")
 	ErrNotOpen       = errors.New("that machine is not open for pairing")
 	ErrPairingBusy   = errors.New("that machine is in another pairing attempt")
+
+	// errHungUp is all that a stranger gets from a closed machine.
+	errHungUp = fmt.Errorf("%w", ErrNotOpen)
 )
 
 // A pairing takes three messages before the codes are shown:
@@ -84,11 +89,13 @@ func pairingCode(caller, opener ID, callerNonce, openerNonce []byte) string {
 func (p *Pairing) callerRounds(rw io.ReadWriter, self ID, ours wire, offer json.RawMessage) error {
 	nonce := newNonce()
 	if err := frame.Write(rw, pairMessage{wire: ours, Commitment: commitTo(nonce)}); err != nil {
-		return ErrNotOpen
+		return errHungUp
 	}
 	var answer pairMessage
 	switch err := frame.Read(rw, &answer); {
-	case err != nil, answer.Closed:
+	case err != nil:
+		return errHungUp
+	case answer.Closed:
 		return ErrNotOpen
 	case answer.Busy:
 		return ErrPairingBusy
@@ -131,21 +138,32 @@ func (h *Host) Pair(ctx context.Context, invite Invite, offer json.RawMessage) (
 		return nil, errors.New("this is this machine's own invite, or the two machines share a key")
 	}
 	p := &Pairing{Peer: invite.ID, release: h.beginPairing(target)}
-	conn, err := h.dialInvite(ctx, target, invite)
-	if err == nil {
-		if p.stream, err = openOn(ctx, conn, pairProtocol); err != nil {
-			err = ErrNotOpen
+	// The first try may be on a connection that was just being closed. Trying
+	// again gives a middleman no guess, as our nonce has not been revealed.
+	for range 2 {
+		if err = h.call(ctx, p, target, invite, offer); !errors.Is(err, errHungUp) {
+			break
 		}
 	}
 	if err != nil {
 		p.release()
 		return nil, err
 	}
-	if err := p.step(ctx, func() error { return p.callerRounds(p.stream, h.self, h.wire(), offer) }); err != nil {
-		p.Close()
-		return nil, err
-	}
 	return p, nil
+}
+
+func (h *Host) call(ctx context.Context, p *Pairing, target peer.ID, invite Invite, offer json.RawMessage) error {
+	conn, err := h.dialInvite(ctx, target, invite)
+	if err != nil {
+		return err
+	}
+	if p.stream, err = openOn(ctx, conn, pairProtocol); err != nil {
+		return errHungUp
+	}
+	if err = p.step(ctx, func() error { return p.callerRounds(p.stream, h.self, h.wire(), offer) }); err != nil {
+		_ = p.stream.Close()
+	}
+	return err
 }
 
 // step runs an exchange that waits for no person.

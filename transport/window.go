@@ -123,9 +123,13 @@ func (h *Host) isPairing(p peer.ID) bool {
 	return h.pairing == p
 }
 
-// hangUp closes a connection unless a pairing needs it.
+// hangUp closes a connection unless a pairing may need it: a former member
+// that pairs again is calling as a member at the same time.
 func (h *Host) hangUp(conn network.Conn) {
-	if !h.isPairing(conn.RemotePeer()) {
+	h.mu.Lock()
+	needed := h.window != nil || h.pairing == conn.RemotePeer()
+	h.mu.Unlock()
+	if !needed {
 		_ = conn.Close()
 	}
 }

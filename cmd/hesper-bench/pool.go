@@ -16,9 +16,6 @@ import (
 	"hesper/pty/sock"
 )
 
-// slowLink has a round trip of 40 ms.
-var slowLink = nodetest.Link{Delay: 20 * time.Millisecond, Mbit: 50}
-
 var _ = register("state-change", `
 	A program in an agent's terminal reports a new state (OSC 7501) on a machine 20 ms away. The time runs from
 	telling it to until a subscriber of the other machine's daemon has the change. Between changes, one byte is sent
@@ -78,7 +75,7 @@ var _ = register("transfer", `
 			for !finished() {
 				delays = append(delays, b.oneWay(near, far))
 			}
-			return millis(median(delays) - slowLink.Delay), float64(len(data)) * 8 / micros(time.Since(start))
+			return millis(median(delays) - distantLink.Delay), float64(len(data)) * 8 / micros(time.Since(start))
 		}
 
 		sending := laptop.Start("hesperctl", "attach-file", id, "file")
@@ -93,7 +90,7 @@ var _ = register("transfer", `
 		rawDelay, rawRate := during(func() bool { return copied.Err() != nil })
 
 		b.report(row{what: "Delay added by a transfer, p50", unit: "ms", ours: delay, peer: "plain TCP", theirs: rawDelay, target: atMost(10)})
-		b.report(row{what: "Rate of the transfer", unit: "Mbit/s", ours: rate, peer: "the link", theirs: slowLink.Mbit, target: atLeastTimes(0.8)})
+		b.report(row{what: "Rate of the transfer", unit: "Mbit/s", ours: rate, peer: "the link", theirs: distantLink.Mbit, target: atLeastTimes(0.8)})
 		b.report(row{what: "The same", unit: "Mbit/s", ours: rate, peer: "plain TCP", theirs: rawRate})
 	})
 
@@ -148,7 +145,7 @@ var _ = register("recovery", `
 func (b *bench) slowPair(flags ...string) (laptop, mini *nodetest.Machine) {
 	lab := nodetest.New(b)
 	laptop, mini = lab.Machine("laptop"), lab.Machine("mini")
-	laptop.Slow(slowLink)
+	laptop.Slow(distantLink)
 	laptop.StartDaemon(flags...)
 	mini.StartDaemon(flags...)
 	lab.Pair(laptop, mini)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -50,6 +51,8 @@ func TestRevocationIsFinalAndReachesEveryone(t *testing.T) {
 	for _, m := range []*nodetest.Machine{mini, kept, unkept} {
 		poolAwait(t, m, poolInControl, "stolen", "mini", "kept", "unkept")
 	}
+	survivor := stolen.NewAgent("--kind", "shell", "--scratch")
+	mini.AwaitAgent(survivor.ID, "listed", func(nodetest.Agent) bool { return true })
 	kept.StopDaemon()
 	var result api.Revoked
 	mini.JSON(&result, "machines", "revoke", "stolen", "--keep", "kept")
@@ -65,6 +68,9 @@ func TestRevocationIsFinalAndReachesEveryone(t *testing.T) {
 		t.Errorf("status of the revoked machine:\n%s", status)
 	}
 	stolen.Refused(5, "--new-key", "pair")
+	if agents := mini.Agents(); len(agents) > 0 {
+		t.Errorf("a revoked machine's agents are listed: %+v", agents)
+	}
 
 	// A newcomer never sees the revoked machine's own statements.
 	late := lab.Node("late")
@@ -78,6 +84,7 @@ func TestRevocationIsFinalAndReachesEveryone(t *testing.T) {
 			t.Error("the revoked key is back")
 		}
 	}
+	mini.AwaitAgent(survivor.ID, "back, on the same process", func(a nodetest.Agent) bool { return a.Reachable && a.PID == survivor.PID })
 }
 
 func TestRestoredMachineCatchesUpAndItsCloneIsRefused(t *testing.T) {
@@ -114,4 +121,34 @@ func TestRestoredMachineCatchesUpAndItsCloneIsRefused(t *testing.T) {
 	poolAwait(t, clone, func(m api.Machine) bool { return m.Self || strings.Contains(m.Problem, "has this machine's key") }, "laptop", "mini", "guest")
 	laptop.Ctl("machines", "rename", "mini", "original")
 	poolAwait(t, mini, nil, "laptop", "original", "guest")
+}
+
+func TestPairAndRevokeOnATerminal(t *testing.T) {
+	t.Parallel()
+	lab := nodetest.New(t)
+	laptop, mini, box := lab.Node("laptop"), lab.Node("mini"), lab.Node("box")
+	lab.Pair(laptop, box)
+	terminal := laptop.Terminal(1000, 30, laptop.Home, "hesperctl", "pair")
+	terminal.Type("y") // typed before there is a code, so it must not count
+	terminal.Press("Enter")
+	invite := regexp.MustCompile(`hesper-pair-\S+`).FindString(terminal.Await("hesper-pair-"))
+	calling := mini.Start("hesperctl", "pair", invite, "--json")
+	var step api.PairStep
+	calling.ReadJSON(&step)
+	calling.Input("y\n")
+	if screen := terminal.Await("[y/N]"); !strings.Contains(screen, step.Code) || calling.Ended() {
+		t.Fatalf("want a question about %s:\n%s", step.Code, screen)
+	}
+	terminal.Type("y")
+	terminal.Press("Enter")
+	t.Log(terminal.Await("Paired with mini"))
+	poolAwait(t, mini, poolInControl, "laptop", "mini", "box")
+	t.Log(mini.Ctl("machines"), mini.Ctl("machines", "audit"))
+
+	terminal = mini.Terminal(100, 30, mini.Home, "hesperctl", "machines", "revoke", "laptop")
+	terminal.Await("box owes its place")
+	terminal.Type("y")
+	terminal.Press("Enter")
+	terminal.Await("laptop is revoked")
+	poolAwait(t, box, poolInControl, "mini", "box")
 }

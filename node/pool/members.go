@@ -51,6 +51,10 @@ func (p *Pool) refreshView() {
 		if !m.Self {
 			p.trackSeen(&m, old, known)
 		}
+		// A new round trip is no event, or listing the machines would cause one.
+		if old.RoundTripMS != 0 {
+			old.RoundTripMS = m.RoundTripMS
+		}
 		if next[id] = m; m != old {
 			events = append(events, m)
 		}
