@@ -57,9 +57,12 @@ const (
 	refusedTwin     refusal = "twin"
 )
 
+// TwinProblem is a [Link]'s problem when the member already talks to our key.
+const TwinProblem = "another running machine has this machine's key: run `hesperctl pair --new-key` on the copy"
+
 func (r refusal) problem() string {
 	if r == refusedTwin {
-		return "another running machine has this machine's key: run `hesperctl pair --new-key` on the copy"
+		return TwinProblem
 	}
 	return "it does not count this machine as a member: pair again"
 }

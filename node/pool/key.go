@@ -9,14 +9,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/renameio/v2"
 
 	"hesper/node/api"
 	"hesper/node/pool/trust"
+	"hesper/transport"
 )
 
-const keyFile = "device.key"
+const (
+	keyFile = "device.key"
+	// formerKeys is the note of the ids that this machine has had.
+	formerKeys = "former"
+)
 
 // LoadKey reads the device key from the state folder, and makes one if there
 // is none. A damaged key is never replaced: that would leave the pool.
@@ -51,12 +57,24 @@ func writeKey(path string) (ed25519.PrivateKey, error) {
 
 // replaceKey sets the key aside, so that the next daemon makes a new one.
 func (p *Pool) replaceKey() error {
+	if !p.isTwin() {
+		p.note(formerKeys, append(slices.Clone(p.former), p.self))
+	}
 	path := filepath.Join(p.cfg.Dir, keyFile)
 	err := os.Rename(path, path+"."+string(p.self[:8])+".old")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
+}
+
+// Was reports whether id is this machine under an earlier key. It is not if
+// the key was given up because another machine has it too.
+func (p *Pool) Was(id api.MachineID) bool { return slices.Contains(p.former, id) }
+
+// isTwin reports whether another running machine is known to have our key.
+func (p *Pool) isTwin() bool {
+	return p.twin.Load() || slices.ContainsFunc(p.Members(), func(m api.Machine) bool { return m.Problem == transport.TwinProblem })
 }
 
 // Sign signs a message with the device key. The signature is good only for

@@ -24,6 +24,7 @@ import (
 	"hesper/node/api"
 	"hesper/node/event"
 	"hesper/node/pool/trust"
+	"hesper/transport"
 	"hesper/transport/bulk"
 )
 
@@ -50,9 +51,10 @@ type Settings struct {
 
 // Pool implements [api.Machines]. All its methods are safe for concurrent use.
 type Pool struct {
-	cfg  Config
-	self api.MachineID
-	db   *sql.DB
+	cfg    Config
+	self   api.MachineID
+	former []api.MachineID
+	db     *sql.DB
 
 	ledger *ledger
 	// deciding serialises changes to roll.
@@ -102,6 +104,7 @@ func (p *Pool) load() (err error) {
 		return err
 	}
 	p.stops = append(p.stops, p.ledger.stop)
+	p.recall(formerKeys, &p.former)
 	p.roll.Store(trust.NewRoll(p.self, nil))
 	docs := p.cfg.Docs
 	docs.SetMembers(func(a crdt.Author) bool { return p.Roll().IsMember(api.MachineID(a)) })
@@ -172,8 +175,8 @@ func (p *Pool) Problems() (problems []string) {
 	if p.Roll().Revoked(p.self) {
 		problems = append(problems, "this machine was revoked from its pool: `hesperctl pair --new-key` joins again")
 	}
-	if p.twin.Load() {
-		problems = append(problems, "another running machine has this machine's key: run `hesperctl pair --new-key` on the copy")
+	if p.isTwin() {
+		problems = append(problems, transport.TwinProblem)
 	}
 	return append(problems, p.networkProblems()...)
 }
