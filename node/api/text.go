@@ -66,3 +66,12 @@ func Slug(text string) string {
 	slug := strings.Join(first[:min(words, len(first))], "-")
 	return strings.TrimRight(Clip(slug, size), "-…")
 }
+
+// Tail keeps the end of what a program writes to it, for an error message.
+type Tail []byte
+
+func (t *Tail) Write(p []byte) (int, error) {
+	*t = append(*t, p...)
+	*t = (*t)[max(0, len(*t)-2000):]
+	return len(p), nil
+}

@@ -74,7 +74,7 @@ func SetUp(ctx context.Context, p api.Project, dir string, env []string) error {
 		return nil
 	}
 	api.Progress(ctx, api.Step{Text: "running the set-up command of " + p.Name})
-	var said tail
+	var said api.Tail
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", p.Setup)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(env[:len(env):len(env)], "HESPER_PROJECT_DIR="+p.Path), &said, &said
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
@@ -83,13 +83,4 @@ func SetUp(ctx context.Context, p api.Project, dir string, env []string) error {
 		return api.Errorf(api.Failed, "the set-up command of %s failed: %w\n%s", p.Name, cmp.Or(ctx.Err(), err), strings.TrimSpace(string(said)))
 	}
 	return nil
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-2000):]
-	return len(p), nil
 }
