@@ -6,7 +6,7 @@ LINTS :=
 TESTS :=
 PROGRAMS := ./cmd/hesperd ./cmd/hesper-relay
 # These start for every command and hook, and start faster without libc.
-PURE_PROGRAMS := ./cmd/hesperctl ./cmd/hesper-keeper
+PURE_PROGRAMS := ./cmd/hesperctl ./cmd/hesper-keeper ./cmd/hesper-acp
 
 # One set of flags everywhere, so that builds, tests and lint share Go's cache.
 export GOFLAGS += -trimpath -buildvcs=false

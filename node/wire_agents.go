@@ -7,6 +7,7 @@ import (
 	"hesper/node/api"
 	"hesper/node/desk"
 	"hesper/node/outbox"
+	"hesper/node/doctor"
 	"hesper/node/project"
 )
 
@@ -49,6 +50,7 @@ func (n *Node) wireAgents() (err error) {
 	n.Starter = &agent.Starter{Host: n.Host, Roster: n.Roster, Projects: n.Projects, Router: n.Router}
 	n.Starter.Serve(n.controlsUs)
 	(&agent.Operations{Router: n.Router, Host: n.Host, Roster: n.Roster, Replicator: n.Replicator, Notices: n.Notices}).Serve()
+	doctor.Doctor{Paths: n.Paths, Router: n.Router, Launcher: n.Host.Launcher, NoMDNS: n.NoMDNS}.Serve()
 	n.Go((&agent.Clock{Host: n.Host, Notices: n.Notices, Send: n.send}).Run)
 	return nil
 }

@@ -39,7 +39,7 @@ func under(category string, groups ...[]*cli.Command) []*cli.Command {
 func Main(args []string) int {
 	app := &cli.App{
 		Name: "hesperctl", Usage: "one pool of machines for coding agents", Version: api.Version,
-		Commands: commands(), EnableBashCompletion: true, DisableSliceFlagSeparator: true,
+		Commands: commands(), DisableSliceFlagSeparator: true,
 		ExitErrHandler: func(*cli.Context, error) {}, OnUsageError: usageError, Action: helpOrUnknown,
 	}
 	prepare(app.Commands)
@@ -97,9 +97,6 @@ func misuse(c *cli.Context, format string, args ...any) error {
 // flagsFirst rewrites args as command, flags, "--", arguments, because the
 // parser stops reading flags at the first argument.
 func flagsFirst(commands []*cli.Command, args []string) (ordered []string, asJSON bool) {
-	if args[len(args)-1] == "--generate-bash-completion" {
-		return args, false
-	}
 	path := args[:1:1]
 	var flags, rest []string
 	var known []cli.Flag

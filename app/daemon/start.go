@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -27,6 +28,13 @@ func Start(ctx context.Context, paths api.Paths) error {
 	if os.Getenv("HESPER_NO_AUTOSTART") == "1" {
 		return api.Errorf(api.Unavailable, "no daemon serves %s", paths.State).
 			WithHint("run `hesperd serve`, or unset HESPER_NO_AUTOSTART")
+	}
+	// A daemon under the service manager, and its agents, outlive this login.
+	if service := ServiceFor(paths, runtime.GOOS); service.Installed() && Run(ctx, service.Start) == nil {
+		if err := awaitSocket(ctx, paths, startWait, nil); err != nil {
+			return api.Errorf(api.Unavailable, "the service did not start the daemon: %w", err).WithHint("its log is %s", paths.Log())
+		}
+		return nil
 	}
 	if err := os.MkdirAll(paths.State, 0o700); err != nil {
 		return api.Errorf(api.Unavailable, "start the daemon: %w", err)

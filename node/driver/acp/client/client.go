@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -94,6 +95,7 @@ func (c *client) startAgent(ctx context.Context, ended func(error)) error {
 	c.conn.SetLogger(slog.New(slog.DiscardHandler))
 	go func() {
 		<-c.conn.Done()
+		_ = in.Close()
 		_ = cmd.Wait()
 		ended(fmt.Errorf("%s ended (%s)\n%s", c.Argv[0], cmd.ProcessState, said))
 	}()
@@ -101,7 +103,7 @@ func (c *client) startAgent(ctx context.Context, ended func(error)) error {
 }
 
 func (c *client) openSession(ctx context.Context) (err error) {
-	defer func() { err = explain(ctx, err) }()
+	defer func() { err = c.explain(ctx, err) }()
 	hello, err := sdk.SendRequest[sdk.InitializeResponse](c.conn, ctx, sdk.AgentMethodInitialize, sdk.InitializeRequest{
 		ProtocolVersion: sdk.ProtocolVersionNumber, ClientInfo: &sdk.Implementation{Name: "hesper", Version: api.Version},
 	})
@@ -138,17 +140,21 @@ func (c *client) openSession(ctx context.Context) (err error) {
 }
 
 // explain puts the protocol's errors into words.
-func explain(ctx context.Context, err error) error {
+func (c *client) explain(ctx context.Context, err error) error {
 	var refusal *sdk.RequestError
-	switch {
-	case !errors.As(err, &refusal):
+	if !errors.As(err, &refusal) {
 		return err
-	case refusal.Code == sdk.NewAuthRequired(nil).Code:
-		return errors.New("the agent is not logged in: log in with its own CLI on this machine, then resume it")
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
 	}
-	return err
+	select {
+	case <-c.conn.Done():
+		<-ctx.Done() // with the agent's last words
+		return context.Cause(ctx)
+	default:
+	}
+	if refusal.Code == sdk.NewAuthRequired(nil).Code {
+		return errors.New("the agent is not logged in: log in with its own CLI on this machine, then resume it")
+	}
+	return errors.New(strings.Replace(err.Error(), refusal.Error(), strings.TrimSpace(refusal.Message+" "+string(refusal.Data)), 1))
 }
 
 // converse runs one turn, and returns how it ended.
@@ -178,7 +184,7 @@ func (c *client) converse(ctx context.Context, text string) acp.Event {
 	case err == nil:
 		err = fmt.Errorf("the turn was cut short: %s", outcome.StopReason)
 	}
-	problem := explain(ctx, err).Error()
+	problem := c.explain(ctx, err).Error()
 	c.console.print(red, problem)
 	return acp.Event{Type: "error", Text: problem}
 }
