@@ -7,6 +7,7 @@
 package rawio
 
 import (
+	"errors"
 	"io"
 	"syscall"
 )
@@ -71,8 +72,8 @@ func (c *Conn) ReadNow(fd uintptr, p []byte) (int, error) {
 	for {
 		n, err := call(int(fd), p)
 		switch {
-		case err == syscall.EINTR:
-		case err == syscall.EAGAIN:
+		case errors.Is(err, syscall.EINTR):
+		case errors.Is(err, syscall.EAGAIN):
 			c.streak = 0
 			return 0, nil
 		case err != nil:
@@ -112,8 +113,8 @@ func writeNow(fd uintptr, p []byte) (int, error) {
 	for done < len(p) {
 		n, err := write(int(fd), p[done:])
 		switch {
-		case err == syscall.EINTR:
-		case err == syscall.EAGAIN:
+		case errors.Is(err, syscall.EINTR):
+		case errors.Is(err, syscall.EAGAIN):
 			return done, nil
 		case err != nil:
 			return done, err
