@@ -73,7 +73,6 @@ func (p movePool) ask(from *nodetest.Machine, id, answer string) model.Request {
 	from.Ctl("send", id, "@say "+answer)
 	from.AwaitAgent(id, "answers "+answer, func(a nodetest.Agent) bool { return a.State == "done" && a.Summary == answer })
 	request, _ := p.Model.Last(answer)
-	p.t.Logf("the model was sent %q", request.Prompts)
 	return request
 }
 
