@@ -15,7 +15,7 @@ import (
 
 var _ = register("history", `
 	A daemon starts on a year of generated Claude Code and Codex transcripts, which are shaped like
-	the CLIs' own and lie in the page cache: 2,000 conversations in 2 GB, then 20,000 in as much.
+	the CLIs' own and lie in the page cache: 2,000 conversations in 2 GB, then 20,000 smaller ones in about 3 GB.
 	Indexing is the daemon's CPU time until nothing is pending, and memory its peak resident size.
 	Searches ask for 20 results with snippets, over the local socket, and are in equal parts a rare
 	word, a common word, two words, and five words from the middle of a conversation. The last kind

@@ -197,7 +197,8 @@ func TestHistoryKeepsToExclusionsAndRights(t *testing.T) {
 	client := mini.Project("client")
 	mini.Git(client, "worktree", "add", "-q", mini.Path("elsewhere"))
 	histWrite(t, mini, "open", mini.Project("app"), "open title", "zqxopen text")
-	histWrite(t, mini, "diary", mini.Project("diary"), "zqxdiary")
+	diary := histWrite(t, mini, "diary", mini.Project("diary"), "zqxdiary")
+	diary.append((&histFile{dir: "/tmp"}).lines("it stays private in another folder"))
 	histWrite(t, mini, "work", mini.Path("elsewhere"), "zqxclient")
 	histAwait(t, laptop, 3, "", histMirrored)
 

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -138,7 +139,7 @@ func (c *copier) dropOthers(allowed map[api.MachineID]bool) error {
 				err = t.Save(held)
 			}
 		}
-		if err != nil {
+		if err != nil || maps.Equal(before, allowed) {
 			return err
 		}
 		return t.SetNote(sourcesNote, allowed)

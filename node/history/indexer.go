@@ -23,8 +23,8 @@ const (
 	gather = 150 * time.Millisecond
 	// A transaction ends after this much text or time. Lowering a thread's
 	// priority would stall the whole daemon, so the indexer rests in between.
-	batchText = 2 << 20
-	batchTime = 150 * time.Millisecond
+	batchText = 4 << 20
+	batchTime = 600 * time.Millisecond
 	// rescanEvery is how often using History looks at folders that are not watched.
 	rescanEvery = 30 * time.Second
 	// A question waits this long for the indexer, and not at all behind a backlog.
@@ -150,12 +150,14 @@ func (x *indexer) settle(ctx context.Context) {
 	x.nudge()
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
+	steps := -1                                     // the one under way, and one that begins after the question
 	_ = x.stepped.Until(ctx, func() (bool, error) { // the answer says what is pending
+		steps++
 		idle := x.listed.Load() && len(x.bell) == 0 && !x.busy.Load()
 		if !idle {
 			x.hurry.ring()
 		}
-		return idle || x.pending.Load() > settleBacklog, nil
+		return idle || steps >= 2 || x.pending.Load() > settleBacklog, nil
 	})
 }
 

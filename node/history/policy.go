@@ -38,14 +38,17 @@ func (p policy) equal(o policy) bool {
 	return slices.Equal(p.Exclude, o.Exclude) && slices.Equal(p.Private, o.Private)
 }
 
-// covers reports whether a pattern names the copy's project, or a folder that
-// holds its own or, for a worktree, its repository.
+// covers reports whether a pattern names a project that the copy has been in, or
+// a folder that holds its own or, for a worktree, its repository.
 func covers(patterns []string, c *index.Copy) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		if filepath.IsAbs(pattern) {
-			return within(c.Dir, pattern) || within(c.Root, pattern)
+		names := func(p index.Place) bool {
+			if filepath.IsAbs(pattern) {
+				return within(p.Dir, pattern) || within(p.Root, pattern)
+			}
+			return pattern != "" && (strings.EqualFold(pattern, p.Project) || pattern == p.ProjectID || strings.EqualFold(pattern, filepath.Base(p.Root)))
 		}
-		return pattern != "" && (strings.EqualFold(pattern, c.Project) || pattern == c.ProjectID || strings.EqualFold(pattern, filepath.Base(c.Root)))
+		return names(c.Place) || slices.ContainsFunc(c.Earlier, names)
 	})
 }
 
@@ -57,6 +60,12 @@ type placer struct {
 }
 
 func (p *placer) place(ctx context.Context, c *index.Copy, dir string) {
+	if dir == "" || dir == c.Dir {
+		return
+	}
+	if c.Dir != "" && len(c.Earlier) < maxDepth && !slices.Contains(c.Earlier, c.Place) {
+		c.Earlier = append(c.Earlier, c.Place)
+	}
 	root, known := p.roots[dir]
 	if !known {
 		root = p.rootOf(ctx, dir)

@@ -148,8 +148,8 @@ func (x *indexer) describe(ctx context.Context, c *index.Copy, j job, p *transcr
 			c.Title = api.Line(first, maxTitle)
 		}
 	}
-	if p.Dir != "" && p.Dir != c.Dir {
-		x.placer.place(ctx, c, p.Dir)
+	for _, dir := range p.Dirs {
+		x.placer.place(ctx, c, dir)
 	}
 	c.Branch, c.Model = cmp.Or(api.Line(p.Branch, maxName), c.Branch), cmp.Or(api.Line(p.Model, maxName), c.Model)
 	c.SubagentOf, c.Continues = cmp.Or(idOf(c.Kind, p.SubagentOf), c.SubagentOf), cmp.Or(idOf(c.Kind, p.Continues), c.Continues)

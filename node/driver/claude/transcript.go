@@ -134,7 +134,8 @@ func (r *recordParser) locate(p *transcript.Piece, record transcript.Object) {
 	p.See(record.Get("timestamp").Time())
 	p.Branch = cmp.Or(record.Get("gitBranch").Text(), p.Branch)
 	if dir := record.Get("cwd").Text(); dir != "" && (r.Dir == "" || !strings.HasPrefix(dir, r.Dir+"/")) && record.Get("toolUseResult") == nil {
-		p.Dir, r.Dir = dir, dir
+		r.Dir = dir
+		p.Enter(dir)
 	}
 }
 

@@ -91,7 +91,8 @@ func (r *rolloutParser) Record(p *transcript.Piece, record transcript.Object) {
 	case "turn_context":
 		fields := payload.Object()
 		r.Dir = cmp.Or(fields.Get("cwd").Text(), r.Dir)
-		p.Dir, p.Model = r.Dir, cmp.Or(fields.Get("model").Text(), p.Model)
+		p.Enter(r.Dir)
+		p.Model = cmp.Or(fields.Get("model").Text(), p.Model)
 	case "token_usage_record":
 		fields := payload.Object()
 		r.Records = true
@@ -114,7 +115,8 @@ func (r *rolloutParser) Record(p *transcript.Piece, record transcript.Object) {
 
 func (r *rolloutParser) begin(p *transcript.Piece, meta transcript.Object) {
 	r.Begun, r.Dir = true, meta.Get("cwd").Text()
-	p.Dir, p.Branch = r.Dir, meta.Get("git", "branch").Text()
+	p.Enter(r.Dir)
+	p.Branch = meta.Get("git", "branch").Text()
 	p.Continues = meta.Get("history_base", "thread_id").Text()
 	p.SubagentOf = cmp.Or(meta.Get("parent_thread_id").Text(), meta.Get("source", "subagent", "thread_spawn", "parent_thread_id").Text())
 }

@@ -119,7 +119,8 @@ type storedMessage struct {
 func (s sessionStore) Read(ctx context.Context, src transcript.Source, from transcript.Cursor, opts transcript.Options) (*transcript.Piece, error) {
 	p := &transcript.Piece{Next: from, Options: opts}
 	err := s.query(ctx, func(tx *sql.Tx) error {
-		err := tx.QueryRow("SELECT title, directory, coalesce(parent_id, '') FROM session WHERE id = ?", src.Conversation).Scan(&p.Title, &p.Dir, &p.SubagentOf)
+		p.Dirs = []string{""}
+		err := tx.QueryRow("SELECT title, directory, coalesce(parent_id, '') FROM session WHERE id = ?", src.Conversation).Scan(&p.Title, &p.Dirs[0], &p.SubagentOf)
 		if errors.Is(err, sql.ErrNoRows) {
 			return fs.ErrNotExist
 		}
@@ -245,7 +246,7 @@ func readTool(p *transcript.Piece, tool string, state transcript.Object) {
 	p.See(time.UnixMilli(state.Get("time", "end").Int()).UTC())
 	edited := func(path string, wrote ...transcript.Value) {
 		if !filepath.IsAbs(path) {
-			path = filepath.Join(p.Dir, path)
+			path = filepath.Join(strings.Join(p.Dirs, ""), path)
 		}
 		entry := p.Add(api.EntryEdit, path)
 		for _, text := range wrote {

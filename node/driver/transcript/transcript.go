@@ -74,8 +74,10 @@ type Usage struct {
 // Facts describe a conversation. A piece sets only those that it came across.
 type Facts struct {
 	// Title is one that the CLI or the person gave it.
-	Title              string
-	Dir, Branch, Model string
+	Title         string
+	Branch, Model string
+	// Dirs are the folders that it was held in, the latest last.
+	Dirs []string
 	// SubagentOf is the conversation whose CLI started this one.
 	SubagentOf string
 	// Continues is a conversation that holds this one's beginning.
@@ -105,6 +107,13 @@ func (p *Piece) See(at time.Time) {
 		p.First = at
 	}
 	p.Last = at
+}
+
+// Enter notes the folder that the conversation is held in.
+func (p *Piece) Enter(dir string) {
+	if dir != "" && (len(p.Dirs) == 0 || p.Dirs[len(p.Dirs)-1] != dir) {
+		p.Dirs = append(p.Dirs, dir)
+	}
 }
 
 // Add appends an entry at the time last seen, and returns it. A blank one is dropped.

@@ -13,14 +13,10 @@ import (
 
 // Record is what a machine tells the pool about its copy of a conversation.
 type Record struct {
-	Kind      api.Kind `json:"kind"`
-	Session   string   `json:"session"`
-	Title     string   `json:"title,omitempty"`
-	Project   string   `json:"project,omitempty"`
-	ProjectID string   `json:"projectId,omitempty"`
-	// Root is the folder of its project, which for a worktree is elsewhere.
-	Root    string     `json:"root,omitempty"`
-	Dir     string     `json:"dir,omitempty"`
+	Kind    api.Kind `json:"kind"`
+	Session string   `json:"session"`
+	Title   string   `json:"title,omitempty"`
+	Place
 	Branch  string     `json:"branch,omitempty"`
 	Model   string     `json:"model,omitempty"`
 	Started time.Time  `json:"started,omitzero"`
@@ -36,6 +32,15 @@ type Record struct {
 	Borrowed bool    `json:"borrowed,omitempty"`
 	Missing  bool    `json:"missing,omitempty"`
 	Text     Version `json:"text,omitzero"`
+}
+
+// Place is a folder and its project.
+type Place struct {
+	Project   string `json:"project,omitempty"`
+	ProjectID string `json:"projectId,omitempty"`
+	// Root is the project's folder, which for a worktree is elsewhere.
+	Root string `json:"root,omitempty"`
+	Dir  string `json:"dir,omitempty"`
 }
 
 // Agent is the agent that a conversation ran in. It outlives the agent's record.
@@ -77,6 +82,8 @@ type Copy struct {
 	// The rest is set on this machine's own copies only.
 	Unpublished bool `json:"-"`
 	Private     bool `json:"private,omitempty"`
+	// Earlier are the places that it has left.
+	Earlier []Place `json:"earlier,omitempty"`
 
 	row int64
 	// header is the searchable part of the record, as it was last indexed.

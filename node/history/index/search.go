@@ -81,15 +81,16 @@ func (v *View) Search(s Search) (hits []Hit, more bool, err error) {
 		return p.hits, p.more, err
 	}
 	if len(q.phrase.words) > 1 {
-		if err := p.collectAll(q.phraseTerms()); err != nil {
-			return nil, false, err
-		}
+		err = p.collectWidening(q.phraseTerms(), len(q.terms) < quotation)
 	}
-	if !p.more && (len(p.seen) == 0 || len(q.terms) < 3) {
-		err = p.collectAll(q.rarestFirst())
+	if err == nil && !p.more && (len(p.seen) == 0 || len(q.terms) < quotation) {
+		err = p.collectWidening(q.rarestFirst(), true)
 	}
 	return p.hits, p.more, err
 }
+
+// quotation is how many words in a row are not there by chance.
+const quotation = 3
 
 // phraseTerms is the phrase, with the punctuation that it cannot express.
 func (q query) phraseTerms() []term {
@@ -150,6 +151,20 @@ type pager struct {
 	hits   []Hit
 	more   bool
 	buffer folded
+}
+
+// collectWidening adds what has the last word as it was typed, and then what has
+// a longer one: always, or only if nothing else was found. FTS5 answers a prefix
+// by merging every list that it covers, which a full page can do without.
+func (p *pager) collectWidening(terms []term, always bool) error {
+	exact, widens := slices.Clone(terms), false
+	for i := range exact {
+		widens, exact[i].prefix = widens || exact[i].prefix, false
+	}
+	if err := p.collectAll(exact); err != nil || !widens || p.more || !always && len(p.seen) > 0 {
+		return err
+	}
+	return p.collectAll(terms)
 }
 
 func (p *pager) collectAll(terms []term) (err error) {
