@@ -12,13 +12,20 @@ import (
 	"hesper/node/pool"
 )
 
+// identity is this machine's key, and those that it had before.
+type identity interface {
+	Self() api.MachineID
+	Was(api.MachineID) bool
+	Sign(purpose string, message []byte) []byte
+}
+
 // claims are the pool's claims whose signatures hold. Any machine may state a
 // claim that it was given, so a target need not wait for its source's statement.
 type claims struct {
 	// added is published for each new claim. Its subscribers must not block.
 	added event.Topic[claim]
 
-	pool       *pool.Pool
+	pool       identity
 	statements pool.Statements[claim]
 
 	mu      sync.RWMutex // guards byAgent
@@ -89,5 +96,9 @@ func (c *claims) forShipment(id api.AgentID, source api.MachineID, shipment stri
 // top is the tenure that owns an agent now, as far as this machine has heard.
 func (c *claims) top(id api.AgentID, t travel) tenure {
 	all := c.of(id)
-	return slices.MaxFunc(slices.Concat(successors(tenure{Owner: t.Birth}, all), successors(t.Tenure, all)), tenure.compare)
+	top := slices.MaxFunc(slices.Concat(successors(tenure{Owner: t.Birth}, all), successors(t.Tenure, all)), tenure.compare)
+	if c.pool.Was(top.Owner) {
+		top.Owner = c.pool.Self()
+	}
+	return top
 }

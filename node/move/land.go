@@ -302,4 +302,3 @@ func (t *target) returnedTo(id api.AgentID, source api.MachineID) (claim, bool) 
 	last := slices.MaxFunc(known, func(a, b claim) int { return a.begins().compare(b.begins()) })
 	return last, last.Shipment == handedBack && last.From == t.self() && last.To == source
 }
-

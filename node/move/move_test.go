@@ -16,6 +16,19 @@ import (
 	"hesper/node/workspace/gittest"
 )
 
+// rekeyed is a machine "new" whose key was "old".
+type rekeyed struct{ identity }
+
+func (rekeyed) Self() api.MachineID       { return "new" }
+func (rekeyed) Was(id api.MachineID) bool { return id == "old" }
+
+func TestAMachineKeepsItsAgentsUnderANewKey(t *testing.T) {
+	known := &claims{pool: rekeyed{}}
+	if top := known.top("id", travel{Birth: "old", Tenure: tenure{Owner: "old"}}); top.Owner != "new" {
+		t.Errorf("the owner is %s", top.Owner)
+	}
+}
+
 func TestTheHighestSignedOverClaimOwns(t *testing.T) {
 	toB := claim{From: "a", To: "b"}
 	toC := claim{After: rank{Moves: 1}, From: "b", To: "c"}
@@ -32,7 +45,7 @@ func TestTheHighestSignedOverClaimOwns(t *testing.T) {
 		if got := highest("a", c.claims).Owner; got != c.want {
 			t.Errorf("%s: the roster says %s, want %s", name, got, c.want)
 		}
-		known := &claims{byAgent: map[api.AgentID][]claim{"id": c.claims}}
+		known := &claims{pool: rekeyed{}, byAgent: map[api.AgentID][]claim{"id": c.claims}}
 		if got := known.top("id", travel{Birth: "a", Tenure: tenure{Owner: "a"}}).Owner; got != c.want {
 			t.Errorf("%s: the host says %s, want %s", name, got, c.want)
 		}
