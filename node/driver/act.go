@@ -111,24 +111,32 @@ func (r *Run) act(ctx context.Context, next plan, waiting func(Reason)) error {
 				continue
 			}
 		case mv.key != "":
-			if mv.before != nil {
-				if err := mv.before(); err != nil {
-					return err
-				}
-			}
-			written, err = r.give(ctx, mv.input, keeper.Write{Key: mv.key, After: seq})
+			written, err = r.play(ctx, mv, seq)
 		}
 		if errors.Is(err, keeper.ErrBacklog) {
-			err, mv.wait = nil, echoTime
-		}
-		// These three are followed by an event that explains them.
-		if err != nil && !errors.Is(err, keeper.ErrStale) && !errors.Is(err, keeper.ErrGone) && !errors.Is(err, keeper.ErrHookGone) {
+			mv.wait = echoTime
+		} else if err != nil && !explained(err) {
 			return err
 		}
 		if err := pause(ctx, change, mv.wait); err != nil {
 			return err
 		}
 	}
+}
+
+// play gives a move's input, unless an event has followed number after.
+func (r *Run) play(ctx context.Context, mv move, after uint64) (seq uint64, err error) {
+	if mv.before != nil {
+		if err := mv.before(); err != nil {
+			return 0, err
+		}
+	}
+	return r.give(ctx, mv.input, keeper.Write{Key: mv.key, After: after})
+}
+
+// explained reports whether an event follows that tells a plan what happened.
+func explained(err error) bool {
+	return errors.Is(err, keeper.ErrStale) || errors.Is(err, keeper.ErrGone) || errors.Is(err, keeper.ErrHookGone)
 }
 
 // give hands input to the keeper under the key and guard of w.

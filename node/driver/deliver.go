@@ -252,6 +252,7 @@ func (d *delivery) begin(m *Machine, s *send, screen *Screen) (move, error) {
 	}
 	composer := d.dialect.Composer(m, screen)
 	ours := composer == Empty || m.OwnDraft > m.TextSeq
+	joins := d.Command && (ours || d.NoSubmit)
 	// A CLI reports an interruption before it draws what that leaves in the prompt.
 	halted := m.Now.Sub(m.PhaseAt)
 	switch {
@@ -262,7 +263,7 @@ func (d *delivery) begin(m *Machine, s *send, screen *Screen) (move, error) {
 	case composer == Drafted && m.bounced(screen):
 		// Ctrl-C empties the prompt. A second would quit.
 		return move{key: writeKey(verbClear, m, d.Key), input: Input{Keys: "\x03"}}, nil
-	case !(d.Command && (ours || d.NoSubmit)) && composer == Drafted:
+	case composer == Drafted && !joins:
 		return again(m, d.began, WaitDraft), nil
 	}
 	in, err := d.dialect.Compose(m, screen, d.Message)

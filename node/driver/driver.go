@@ -107,6 +107,8 @@ type Command struct {
 	Conversation string
 	// HasTask says that the command carries the task. If not, the Run delivers it.
 	HasTask bool
+	// Memo is what the machine's Memo starts with.
+	Memo map[string]string
 }
 
 // Status is what is known of a process.

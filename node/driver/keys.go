@@ -37,7 +37,7 @@ func keyBytes(name string) (string, bool) {
 	modifier, key, _ := strings.Cut(name, "-")
 	switch {
 	case len(key) != 1:
-	case (modifier == "ctrl" || modifier == "c") && (key[0] >= 'a' && key[0] <= 'z' || strings.Contains(`@[\]^_`, key)):
+	case (modifier == "ctrl" || modifier == "c") && key[0] >= '@' && key[0] <= 'z':
 		return string(key[0] & 0x1f), true
 	case modifier == "alt" || modifier == "m":
 		return Escape + key, true
@@ -62,7 +62,7 @@ func (s *Screen) key(name string) string {
 	switch {
 	case keys == Escape && s.kitty:
 		return "\x1b[27u"
-	case s.appCursor && len(keys) == 3 && strings.Contains("ABCDHF", keys[2:]):
+	case s.appCursor && len(keys) == 3 && strings.ContainsAny(keys[2:], "ABCDHF"):
 		return "\x1bO" + keys[2:]
 	}
 	return keys

@@ -55,6 +55,7 @@ func Prepare(d Driver, l Launch) (Command, error) {
 		return Command{}, err
 	}
 	m := newMachine(rand.Text(), cmd.Conversation)
+	maps.Copy(m.Memo, cmd.Memo)
 	m.TaskDue = l.Task != ""
 	if l.Note != "" {
 		_, err = l.WriteFile(notePart, []byte("Note from Hesper: "+l.Note+"\n"))

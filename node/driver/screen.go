@@ -82,7 +82,8 @@ func (s *Screen) Prompt() Composer {
 			continue
 		}
 		ruled := y > 0 && ruleRow.MatchString(s.Lines[y-1])
-		if !ruled && !(s.CursorVisible && s.Y >= y && strings.HasPrefix(line, "›")) {
+		focused := s.CursorVisible && s.Y >= y && strings.HasPrefix(line, "›")
+		if !ruled && !focused {
 			return Hidden
 		}
 		typed := strings.Trim(promptMark.ReplaceAllString(s.Solid[y], ""), "│ \u00a0")

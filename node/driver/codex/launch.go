@@ -57,7 +57,7 @@ func (Driver) Command(l driver.Launch) (driver.Command, error) {
 		argv = append(argv, verb, l.Conversation, "--cd", l.Dir)
 	}
 	if cmd.Argv = argv; cmd.HasTask {
-		cmd.Argv = append(argv, "--", l.Task)
+		cmd.Argv = append(cmd.Argv, "--", l.Task)
 	}
 	return cmd, nil
 }

@@ -4,6 +4,7 @@ package shell
 
 import (
 	"context"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,6 +24,7 @@ var _ driver.Driver = Driver{}
 // The machine's memos.
 const (
 	foreground = "foreground" // set while a command holds the terminal
+	prompts    = "prompts"    // set for a program that is sure to show a prompt
 	editor     = "editor"     // set once the shell has asked for bracketed pastes
 	typed      = "typed"      // set while a person has typed since the last Enter
 	output     = "output"     // how much had been written when a command was sent
@@ -34,17 +36,27 @@ const (
 	settleTime = 150 * time.Millisecond
 	// silentStart is when a program that prints nothing counts as started.
 	silentStart = time.Second
+	// slowStart is how long start-up files, which may read keys, get to reach the prompt.
+	slowStart = 20 * time.Second
 	// maxLine is what a terminal holds of one line for a program with no line
 	// editor, on macOS. Linux holds 4,095 bytes.
 	maxLine = 1023
 )
 
-// promptEnd is how nearly every prompt ends.
-var promptEnd = regexp.MustCompile(`[$#%>❯➜»λ]$`)
+var (
+	// promptEnd is how nearly every prompt ends.
+	promptEnd  = regexp.MustCompile(`[$#%>❯➜»λ]$`)
+	shellName  = regexp.MustCompile(`^((ba|z|da|k|fi|tc)?sh|nu)$`)
+	runsScript = regexp.MustCompile(`^([^-]|-[a-z]*c[a-z]*$)`)
+)
 
 // Command implements driver.Driver. A shell runs exactly its profile's argv.
 func (Driver) Command(l driver.Launch) (driver.Command, error) {
-	return driver.Command{Argv: l.Argv, Env: l.Env}, nil
+	cmd := driver.Command{Argv: l.Argv, Env: l.Env}
+	if shellName.MatchString(filepath.Base(l.Argv[0])) && !slices.ContainsFunc(l.Argv[1:], runsScript.MatchString) {
+		cmd.Memo = map[string]string{prompts: "yes"}
+	}
+	return cmd, nil
 }
 
 // Exists implements driver.Driver. A shell has no conversations.
@@ -101,7 +113,11 @@ func (Driver) Look(m *driver.Machine, s *driver.Screen) {
 	if free && s.Paste {
 		m.Memo[editor] = "yes"
 	}
-	if m.Phase == api.Starting && (s.Paste || atPrompt(s) || m.Elapsed(m.PhaseAt, silentStart)) {
+	start := silentStart
+	if m.Memo[prompts] != "" {
+		start = slowStart
+	}
+	if m.Phase == api.Starting && (s.Paste || atPrompt(s) || m.Elapsed(m.PhaseAt, start)) {
 		m.Ready("the prompt")
 	}
 	if m.Phase != api.Working || !free {
