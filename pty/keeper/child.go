@@ -98,6 +98,12 @@ func (c *child) foreground() (group int) {
 	return group
 }
 
+// raw reports whether the program reads keys rather than lines.
+func (c *child) raw() bool {
+	modes, err := unix.IoctlGetTermios(int(c.tty.Fd()), getTermios)
+	return err == nil && modes.Lflag&unix.ICANON == 0
+}
+
 func (c *child) signalForeground(sig syscall.Signal) error {
 	group := c.foreground()
 	if group <= 1 {

@@ -23,6 +23,7 @@ type Screen struct {
 	Seq     uint64    // the journal's last number at that moment
 	Output  uint64    // bytes of output until then
 	LastKey time.Time // when a person last typed; zero if never
+	Raw     bool      // line editing by the kernel, which cuts long lines, is off
 	Final   bool      // the agent has ended
 }
 
@@ -35,12 +36,13 @@ type snapshot struct {
 	Seq     uint64    `json:"seq"`
 	Output  uint64    `json:"output"`
 	LastKey time.Time `json:"lastKey,omitzero"`
+	Raw     bool      `json:"raw,omitempty"`
 }
 
 func (s *snapshot) screen() *Screen {
 	t := vt.New(s.Cols, s.Rows, vt.Options{})
 	_, _ = t.Write(s.Redraw)
-	return &Screen{Terminal: t, Seq: s.Seq, Output: s.Output, LastKey: s.LastKey}
+	return &Screen{Terminal: t, Seq: s.Seq, Output: s.Output, LastKey: s.LastKey, Raw: s.Raw}
 }
 
 // Screen returns the live screen with up to scrollback lines above it.

@@ -203,7 +203,7 @@ func (s *session) snapshot(scrollback int) *snapshot {
 	cols, rows := s.screen.Size()
 	return &snapshot{
 		Version: snapshotVersion, Cols: cols, Rows: rows, Redraw: s.screen.AppendRedraw(nil, scrollback),
-		Seq: s.journal.seq, Output: s.audience.output, LastKey: s.typing.last,
+		Seq: s.journal.seq, Output: s.audience.output, LastKey: s.typing.last, Raw: s.child.raw(),
 	}
 }
 

@@ -131,3 +131,10 @@ func TestAnAgentIsToldTheViewersColours(t *testing.T) {
 	r.must(r.view(attach.Options{Mode: attach.Tile, Scheme: "light"}).Input([]byte("g")))
 	r.awaitFile("typed", "\x1b]11;rgb:ffff/ffff/ffff\x1b\\")
 }
+
+func TestAScreenSaysWhetherTheTerminalIsRaw(t *testing.T) {
+	t.Parallel()
+	if cooked, raw := start(t, "exec cat").screen().Raw, startRaw(t, "exec cat").screen().Raw; cooked || !raw {
+		t.Fatalf("cooked: %v, raw: %v", cooked, raw)
+	}
+}
