@@ -54,3 +54,8 @@ demo: build
 
 clean:
 	rm -rf bin dist
+
+.PHONY: soak
+SOAK ?= 30m
+soak: build
+	$(GO_TEST) -tags long -timeout 0 -v -run '^TestSoak$$' ./node/e2e -soak $(SOAK)

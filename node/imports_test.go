@@ -29,7 +29,6 @@ var layers = []string{
 	"node/outbox",
 	"node/agent",
 	"node/driver",
-	"node/desk",
 	"node/project",
 	"node/workspace",
 	"node/desk",

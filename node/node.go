@@ -50,7 +50,7 @@ type Node struct {
 func Open(opts Options) (*Node, error) {
 	n := &Node{Options: opts, Router: &api.Router{}}
 	for _, wire := range []func() error{
-		n.lock, n.wireSettings, n.wirePool, n.wireAgents, n.wireOutbox, n.wireTerm, n.wireForward, n.wireAwake,
+		n.lock, n.setAsideDamage, n.wireSettings, n.wirePool, n.wireAgents, n.wireOutbox, n.wireTerm, n.wireForward, n.wireAwake,
 		n.wireMove, n.wireHistory, n.wireReview, n.wireTree, n.wireTeam, n.recoverAgents, n.wireLocal,
 	} {
 		if err := wire(); err != nil {

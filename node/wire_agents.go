@@ -6,8 +6,8 @@ import (
 	"hesper/node/agent"
 	"hesper/node/api"
 	"hesper/node/desk"
-	"hesper/node/outbox"
 	"hesper/node/doctor"
+	"hesper/node/outbox"
 	"hesper/node/project"
 )
 

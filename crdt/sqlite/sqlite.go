@@ -97,3 +97,15 @@ func Damaged(err error) bool {
 	primary := e.Code() & 0xff
 	return primary == codes.SQLITE_CORRUPT || primary == codes.SQLITE_NOTADB
 }
+
+// IsDamaged reads the whole database at path, if there is one, for corruption.
+func IsDamaged(path string) bool {
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: "mode=rw"}).String())
+	if err != nil {
+		return false
+	}
+	defer db.Close()
+	var verdict string
+	err = db.QueryRow("PRAGMA quick_check(1)").Scan(&verdict)
+	return Damaged(err) || err == nil && verdict != "ok"
+}

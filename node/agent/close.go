@@ -141,10 +141,10 @@ func (h *Host) forget(id api.AgentID) error {
 	e := h.entry(id)
 	e.write.Lock()
 	defer e.write.Unlock()
+	_ = os.RemoveAll(h.folder(id)) // first, so that no spare outlives the record
 	if err := h.store.remove(id); err != nil {
 		return err
 	}
-	_ = os.RemoveAll(h.folder(id))
 	r := *e.record.Swap(nil)
 	h.announce(Change{Old: r, New: r, Removed: true})
 	h.mu.Lock()

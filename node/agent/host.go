@@ -70,6 +70,9 @@ func OpenHost(paths api.Paths, launcher *Launcher) (*Host, error) {
 		return nil, err
 	}
 	records, err := store.load()
+	if err == nil && len(records) == 0 {
+		records, err = store.restore(filepath.Join(paths.State, "agents"))
+	}
 	if err != nil {
 		_ = store.db.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -193,7 +196,9 @@ func (h *Host) change(id api.AgentID, mustSave bool, change func(*Record)) error
 	case mustSave:
 		announce()
 	}
-	e.unsaved = err != nil
+	if e.unsaved = err != nil; !e.unsaved && needsSpare(*old, r) {
+		_ = saveSpare(h.folder(id), r) // an agent that has never run here has no folder
+	}
 	return nil
 }
 

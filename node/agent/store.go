@@ -4,9 +4,13 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"hesper/crdt/sqlite"
 	"hesper/node/api"
+	"hesper/node/settings"
 )
 
 // The texts are apart because they can be large and seldom change.
@@ -88,4 +92,46 @@ func (s *store) remove(id api.AgentID) error {
 		_, err := tx.Exec(`DELETE FROM agents WHERE id = ?1; DELETE FROM texts WHERE id = ?1`, id)
 		return err
 	})
+}
+
+// spareFile, in an agent's folder, is a copy of its record from the last time
+// that what it needs for a resume changed. It is read only if the database is lost.
+const spareFile = "record.json"
+
+type spare struct {
+	Version int              `json:"version"`
+	Record  Record           `json:"record"`
+	Recipe  settings.Profile `json:"recipe"`
+}
+
+func needsSpare(old, r Record) bool {
+	return old.Run != r.Run || old.Want != r.Want || old.Session != r.Session || old.Task != r.Task || old.Used != r.Used ||
+		old.Closed != r.Closed || old.Suspended != r.Suspended
+}
+
+func saveSpare(folder string, r Record) error {
+	r.Result = ""
+	data, err := json.Marshal(spare{1, r, r.Recipe})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(folder, spareFile), data, 0o600)
+}
+
+// restore fills an empty database from the spares below root.
+func (s *store) restore(root string) (records []Record, err error) {
+	paths, _ := fs.Glob(os.DirFS(root), "*/"+spareFile)
+	for _, path := range paths {
+		var kept spare
+		if data, err := os.ReadFile(filepath.Join(root, path)); err != nil || json.Unmarshal(data, &kept) != nil || kept.Version != 1 {
+			continue
+		}
+		kept.Recipe.Name = kept.Record.Profile
+		kept.Record.Follow(kept.Recipe)
+		if err := s.save(kept.Record, true); err != nil {
+			return nil, err
+		}
+		records = append(records, kept.Record)
+	}
+	return records, nil
 }

@@ -84,15 +84,14 @@ func (s *server) begin(ctx context.Context, id string) (context.Context, error) 
 	return ctx, nil
 }
 
-func (s *server) end(id string) {
+func (s *server) end(id string) context.CancelFunc {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.open[id]()
-	delete(s.open, id)
+	defer delete(s.open, id)
+	return s.open[id]
 }
 
 func (s *server) answer(ctx context.Context, m message) {
-	defer s.end(string(m.ID))
 	caller := s.caller
 	if caller.Remote() {
 		caller.Agent = m.Agent
@@ -104,6 +103,8 @@ func (s *server) answer(ctx context.Context, m message) {
 			}
 			return s.wire.notify(itemMethod, notice{ID: m.ID, Item: item})
 		})
+	cancel := s.end(string(m.ID)) // the id is free once the caller has its answer
+	defer cancel()
 	if err == nil {
 		err = s.wire.write(message{ID: m.ID, Result: result})
 	}
