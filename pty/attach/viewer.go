@@ -41,9 +41,6 @@ type Options struct {
 	// Fixed marks a real terminal, which cannot take the agent's size. While
 	// the two differ it gets changed rows, cropped to fit.
 	Fixed bool `json:"fixed,omitempty"`
-	// Scheme is "light" or "dark", if the viewer knows. An agent that asks for
-	// the terminal's colours is told those of the last viewer that may type.
-	Scheme string `json:"scheme,omitempty"`
 }
 
 // Check reports options that no keeper accepts.

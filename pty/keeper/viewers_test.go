@@ -125,13 +125,6 @@ func TestIgnoredInputIsNotOwedToALaterStream(t *testing.T) {
 	}
 }
 
-func TestAnAgentIsToldTheViewersColours(t *testing.T) {
-	t.Parallel()
-	r := startRaw(t, `head -c 1 >/dev/null; printf '\033]11;?\033\\'; exec cat >typed`)
-	r.must(r.view(attach.Options{Mode: attach.Tile, Scheme: "light"}).Input([]byte("g")))
-	r.awaitFile("typed", "\x1b]11;rgb:ffff/ffff/ffff\x1b\\")
-}
-
 func TestAScreenSaysWhetherTheTerminalIsRaw(t *testing.T) {
 	t.Parallel()
 	if cooked, raw := start(t, "exec cat").screen().Raw, startRaw(t, "exec cat").screen().Raw; cooked || !raw {

@@ -7,7 +7,6 @@ import (
 
 	"hesper/pty/attach"
 	"hesper/pty/rawio"
-	"hesper/pty/vt"
 )
 
 // receiptEvery is how much input a viewer must keep for a change of stream.
@@ -99,7 +98,7 @@ func (s *session) admit(v *visit, hello attach.Hello) bool {
 		v.received = s.received.values[v.name]
 		v.receipted = v.received
 	}
-	if s.takeScheme(v); !hello.Again {
+	if !hello.Again {
 		s.takeSize(v)
 	}
 	if !v.tty {
@@ -138,8 +137,7 @@ func (s *session) obey(v *visit, kind attach.FrameKind, payload []byte) error {
 			return err
 		}
 		if v.Cols, v.Rows = o.Cols, o.Rows; kind == attach.FrameOptions {
-			v.Mode, v.Scrollback, v.Scheme = o.Mode, o.Scrollback, o.Scheme
-			s.takeScheme(v)
+			v.Mode, v.Scrollback = o.Mode, o.Scrollback
 		}
 		if s.takeSize(v); kind == attach.FrameOptions || v.Fixed {
 			s.audience.restart(&v.viewer)
@@ -151,16 +149,6 @@ func (s *session) obey(v *visit, kind attach.FrameKind, payload []byte) error {
 func (s *session) takeSize(v *visit) {
 	if !v.ReadOnly && v.Mode != attach.Tile && v.Cols > 0 {
 		s.resize(v.Cols, v.Rows)
-	}
-}
-
-func (s *session) takeScheme(v *visit) {
-	switch {
-	case v.ReadOnly:
-	case v.Scheme == "light":
-		s.screen.SetColors(vt.RGB(0x1f, 0x1f, 0x1f), vt.RGB(0xff, 0xff, 0xff))
-	case v.Scheme == "dark":
-		s.screen.SetColors(vt.RGB(0xe5, 0xe5, 0xe5), vt.RGB(0, 0, 0))
 	}
 }
 
