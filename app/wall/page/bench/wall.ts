@@ -73,7 +73,11 @@ async function open(browser: Browser, count: number): Promise<[Wall, number]> {
   await wall.page.goto((await laptop.ctl("open", "--print-url")).trim(), { waitUntil: "commit" });
   return [
     wall,
-    Number(await (await wall.page.waitForFunction("globalThis.openedAt", null, { polling: 200 })).jsonValue()),
+    Number(
+      await (
+        await wall.page.waitForFunction(() => Reflect.get(globalThis, "openedAt"), null, { polling: 200 })
+      ).jsonValue(),
+    ),
   ];
 }
 

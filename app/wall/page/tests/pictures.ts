@@ -1,10 +1,11 @@
-// Visits every surface in light and dark with 0, 1, 16 and 64 agents.
+// Visits every surface in light and dark with 0, 1, 16 and 64 agents. SHOTS is a pattern of the pictures to take.
 import assert from "node:assert/strict";
 import type { Agent } from "../src/api";
 import { eventually, laptop, studio } from "./lab";
 import { scenario, type Wall } from "./wall";
 
 async function picture(wall: Wall, name: string): Promise<void> {
+  if (!new RegExp(process.env.SHOTS ?? "").test(name)) return;
   for (const colorScheme of ["dark", "light"] as const) {
     await wall.page.emulateMedia({ colorScheme });
     await wall.page.locator(`html[data-theme=${colorScheme}]`).waitFor();
@@ -41,8 +42,6 @@ async function allPainted(wall: Wall, count: number): Promise<void> {
   );
 }
 
-const reply = "@say I moved the retry logic into one helper and covered it with tests. All 42 pass.";
-
 scenario(
   "pictures",
   async (wall) => {
@@ -55,21 +54,27 @@ scenario(
     await wall.button("Discard the draft").click();
 
     await laptop.do("pair");
-    const first = await studio.start("claude", "retry uploads", "Retry failed uploads with backoff @demo");
-    await laptop.ctl("wait", first.id, "--until", "settled").catch(() => studio.ctl("wait", first.id));
+    const first = await studio.start(
+      "claude",
+      "retry uploads",
+      "Retry failed uploads with backoff @demo",
+      "--size",
+      "100x40",
+    );
+    await studio.ctl("wait", first.id);
     await allPainted(wall, 1);
     await everySurface(wall, "01");
 
     const site = async (machine: typeof laptop) => ["--project", await machine.do("path", "projects/site")];
     const others = [
-      await laptop.start("codex", "rate limiter", `Add a rate limiter ${reply}`, "--worktree"),
-      await laptop.start("claude", "migrate the schema", "Migrate the schema @esc rm -rf build && make migrate"),
+      await laptop.start("codex", "rate limiter", "Add a rate limiter, with @tests", "--worktree"),
+      await laptop.start("codex", "migrate the schema", "Run it @esc make migrate"),
       await studio.start("claude", "pricing page", "Store the plans @ask", ...(await site(studio))),
-      await laptop.start("codex", "fix the dark theme", "Fix the dark theme @slow 4000", ...(await site(laptop))),
+      await laptop.start("codex", "fix the dark theme", "Fix the dark @theme", ...(await site(laptop))),
       await studio.start(
         "shell",
-        "logs",
-        "git log --stat --color; ls -la --color /usr/share | head -20; exec sh",
+        "shell",
+        "git log --oneline --decorate --color; sed -i s/main/site/ main.go; git --no-pager diff --color; exec sh",
         ...(await site(studio)),
       ),
     ];
@@ -91,12 +96,7 @@ scenario(
     await picture(wall, "06-focus");
     await wall.press("tile.focus");
     await wall.open("history", "--query", "retry");
-    await page
-      .getByRole("article")
-      .getByText("backoff")
-      .first()
-      .waitFor({ timeout: 5000 })
-      .catch(() => {});
+    await page.getByRole("article").locator("mark").first().waitFor();
     await picture(wall, "06-history");
     for (const tab of ["Terminal", "Usage"]) {
       await wall.button(tab).click();

@@ -17,11 +17,11 @@ import {
 import { chordFor, commands, run } from "../commands/registry";
 import { agents, queue } from "../state/pool";
 import { clearFilter, isFiltered, page, selected, shown, view, zoomed } from "../state/view";
-import { surfaces } from "../surfaces";
 import { count } from "../ui/agent";
 import { Button, CommandButton, IconButton, Keys, keepFocus } from "../ui/controls";
 import { commandItems, openMenu } from "../ui/menu";
 import { isSingle, order } from "../wall/places";
+import { listedSurfaces } from "./routes";
 
 const layoutIcons = { grid: LayoutGrid, columns: Columns3, rows: Rows3, main: LayoutPanelLeft, single: Square };
 
@@ -64,7 +64,7 @@ export function Header() {
           <CommandButton command="open.inbox" icon={Inbox} />
         )}
         <nav class="header-side wide-only" aria-label="Surfaces">
-          {surfaces.map(
+          {listedSurfaces().map(
             ({ id, kind, nav }) =>
               kind === "page" &&
               nav && (

@@ -4,6 +4,9 @@ import { dialog, page, parseRoute, showAgent, showWall } from "../state/view";
 import { surfaces } from "../surfaces";
 import { toast } from "../ui/toasts";
 
+/** The surfaces that the sidebar and header offer now. */
+export const listedSurfaces = () => surfaces.filter(({ nav, enabled }) => nav && enabled?.() !== false);
+
 export const surfaceOf = (id?: string) => surfaces.find((surface) => surface.id === id);
 
 /** Goes to a route such as "history?query=retry", "agent?agent=a7f3k2" or "wall". */

@@ -4,7 +4,6 @@ import type { Agent, Project } from "../api";
 import { run } from "../commands/registry";
 import { agents, machines, needsYou, projectNames, projects } from "../state/pool";
 import { changeView, clearFilter, isFiltered, page, showAgent, type View, view } from "../state/view";
-import { surfaces } from "../surfaces";
 import { call } from "../trusted/rpc";
 import { StateIcon } from "../ui/agent";
 import { IconButton, keepFocus } from "../ui/controls";
@@ -12,6 +11,7 @@ import { openMenu } from "../ui/menu";
 import { ask, confirm } from "../ui/prompts";
 import { attempt } from "../ui/toasts";
 import { newDraft } from "../wall/drafts";
+import { listedSurfaces } from "./routes";
 
 interface ItemProps {
   icon: LucideIcon;
@@ -104,7 +104,7 @@ export function Sidebar() {
           clearFilter();
         }}
       />
-      {surfaces.map(
+      {listedSurfaces().map(
         ({ id, nav }) =>
           nav && (
             <Item

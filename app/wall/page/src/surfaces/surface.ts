@@ -18,6 +18,6 @@ export interface Surface {
   View: ComponentType<SurfaceProps>;
   /** Lists it in the sidebar; a page also gets a button in the header. */
   nav?: { title: string; icon: LucideIcon; count?(): number };
-  /** Whether it can open now. */
+  /** Whether it is offered now. */
   enabled?(): boolean;
 }

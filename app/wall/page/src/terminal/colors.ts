@@ -67,9 +67,18 @@ const legiblePair = remembered((key) => {
 export const legible = (ink: number, paper: number): string =>
   legiblePair((paper & 0xffffff) * pair + (ink & 0xffffff));
 
-/** Reads the terminal's colours from the design tokens in force at `element`. */
-export function paletteAt(element: Element): Palette {
-  const style = getComputedStyle(element);
+const palettes = new Map<string | undefined, Palette>();
+
+/** The terminal's colours, from the design tokens of the theme in force. */
+export function themePalette(): Palette {
+  const { theme } = document.documentElement.dataset;
+  const palette = palettes.get(theme) ?? readPalette();
+  palettes.set(theme, palette);
+  return palette;
+}
+
+function readPalette(): Palette {
+  const style = getComputedStyle(document.documentElement);
   const token = (name: string) => {
     const hex = style.getPropertyValue(`--term-${name}`).trim().slice(1);
     return Number.parseInt(hex.length === 3 ? hex.replace(/./g, "$&$&") : hex, 16);

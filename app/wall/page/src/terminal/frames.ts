@@ -2,10 +2,14 @@
 // share a small part of each frame so that a keystroke never waits for them.
 
 export interface Paintable {
+  /** It has no picture yet, or none of its size. */
+  readonly isBlank: boolean;
   paint(): void;
 }
 
-const budgetMs = 3;
+/** The ms of a frame that go to tiles. The browser then spends about as much again on their pixels. */
+const budget = { typing: 1, usual: 4, blank: 50 };
+let typedAt = Number.NEGATIVE_INFINITY;
 /** Oldest first, so that tiles left over by one frame lead the next. */
 const waiting = new Set<Paintable>();
 let first: Paintable | undefined;
@@ -15,11 +19,12 @@ function frame(): void {
   requested = false;
   if (first && waiting.delete(first)) first.paint();
   first = undefined;
-  const deadline = performance.now() + budgetMs;
+  const start = performance.now();
+  const share = start - typedAt < 500 ? budget.typing : budget.usual;
   for (const item of [...waiting]) {
+    if (performance.now() - start > (item.isBlank ? budget.blank : share)) continue;
     waiting.delete(item);
     item.paint();
-    if (performance.now() > deadline) break;
   }
   if (waiting.size) request();
 }
@@ -34,6 +39,11 @@ export function paintSoon(item: Paintable, urgent: boolean): void {
   waiting.add(item);
   if (urgent) first = item;
   request();
+}
+
+/** Slows the other tiles for a moment, in favour of the echo. */
+export function noteTyping(): void {
+  typedAt = performance.now();
 }
 
 export function cancelPaint(item: Paintable): void {

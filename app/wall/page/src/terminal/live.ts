@@ -1,5 +1,6 @@
 import { signal } from "@preact/signals";
 import { type Notice, Viewer, type ViewerOptions, type Watcher } from "../trusted/viewers";
+import { noteTyping } from "./frames";
 import { createEncoder, type Encoder } from "./ghostty";
 import { type Program, pasted } from "./keyboard";
 import { Mode, ModeScanner } from "./modes";
@@ -108,8 +109,9 @@ export class LiveTerminal implements Program, Watcher {
   }
 
   type(text: string): void {
-    this.screen.follow();
     this.send(text);
+    this.screen.follow();
+    noteTyping();
   }
 
   paste(text: string): void {

@@ -19,6 +19,17 @@ const fontStyles = ["400", "700", "italic 400", "italic 700"];
 const decorations = Style.strike | Style.overline | 0x700;
 const horizontalRule = 0x2500;
 
+const advances = new Map<string, number>();
+
+/** A font's character width in ems, measured large so that no rounding shows. */
+function advanceOf(ctx: CanvasRenderingContext2D, family: string): number {
+  if (!advances.has(family)) {
+    ctx.font = `500px ${family}`;
+    advances.set(family, ctx.measureText("0").width / 500);
+  }
+  return advances.get(family) as number;
+}
+
 /**
  * Paints a grid on a canvas. The core reports no dirty rows, so each line is
  * hashed and painted only when its hash changes; runs of ASCII in one style
@@ -49,8 +60,7 @@ export class Painter {
     this.ctx = ctx;
     ctx.fontKerning = "none";
     ctx.textRendering = "optimizeSpeed";
-    ctx.font = `500px ${look.family}`;
-    const size = (look.cell.width * 500) / ctx.measureText("0").width;
+    const size = look.cell.width / advanceOf(ctx, look.family);
     // Browsers round font sizes down to hundredths, which would add up along a row.
     this.fonts = fontStyles.map((style) => `${style} ${(size + 0.004).toFixed(2)}px ${look.family}`);
     this.baseline = Math.round(look.cell.height / 2 + size * 0.36);

@@ -1,4 +1,4 @@
-import { paletteAt } from "./colors";
+import { themePalette } from "./colors";
 import type { Scene } from "./damage";
 import { fittedCell, naturalCell, rowsThatMatter } from "./fit";
 import { cancelPaint, paintSoon } from "./frames";
@@ -58,7 +58,7 @@ export class Screen {
     this.hasScrollback = withScrollback;
     this.use((engine) => {
       engine.reset(cols, rows, withScrollback ? scrollbackBytes : 0);
-      engine.setPalette(paletteAt(document.documentElement));
+      engine.setPalette(themePalette());
     });
   }
 
@@ -98,7 +98,7 @@ export class Screen {
   restyle(font: Font): void {
     this.font = font;
     this.painter = undefined;
-    this.use((engine) => engine.setPalette(paletteAt(document.documentElement)));
+    this.use((engine) => engine.setPalette(themePalette()));
     this.invalidate();
   }
 
@@ -156,6 +156,10 @@ export class Screen {
 
   get kittyFlags(): number {
     return this.use((engine) => engine.kittyFlags) ?? 0;
+  }
+
+  get isBlank(): boolean {
+    return !this.painter;
   }
 
   get isScrolledBack(): boolean {
@@ -289,7 +293,7 @@ export class Screen {
     const cell = fittedCell(cols, width - 2 * padX, this.font.size, ratio);
     if (this.painter?.look.cell.width !== cell.width) {
       const look = { width, height, padX, padY, cell, family: this.font.family };
-      this.painter = new Painter(this.canvas, { ...look, palette: paletteAt(document.documentElement) });
+      this.painter = new Painter(this.canvas, { ...look, palette: themePalette() });
       this.canvas.style.width = `${width / ratio}px`;
       this.canvas.style.height = `${height / ratio}px`;
     }

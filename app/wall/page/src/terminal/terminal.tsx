@@ -49,7 +49,7 @@ export function Terminal({ agent, typing }: { agent: Agent; typing?: Typing }) {
     };
   }, [agent.id]);
   useLayoutEffect(() => {
-    live?.screen.measure();
+    if (active) live?.screen.measure(); // the size it may give the agent
     live?.setRole({ active, fullSize, lent });
   }, [live, active, fullSize, lent]);
   useLayoutEffect(() => {

@@ -25,14 +25,15 @@ export function Wall({ hidden }: { hidden: boolean }) {
   }, []);
 
   const { tiles, labels, width, height } = places.value;
+  const ids = area.value.width ? order.value : []; // tiles wait for the wall's size
   const byId = new Map(shown.value.map((agent) => [agent.id, agent]));
   const mainId = view.value.layout === "main" && !isSingle.value && tiles.size > 1 ? tiles.keys().next().value : "";
   return (
     <div class="wall" ref={element} hidden={hidden} tabIndex={-1}>
       {order.value.length === 0 && <NoTiles />}
       <div class="tiles" hidden={tiles.size === 0} style={{ width: `${width - 1}px`, height: `${height - 1}px` }}>
-        {labels.map(({ name, ids, x, y, width }) => {
-          const waiting = ids.flatMap((id) => byId.get(id) ?? []).filter(needsYou).length;
+        {labels.map(({ name, ids: members, x, y, width }) => {
+          const waiting = members.flatMap((id) => byId.get(id) ?? []).filter(needsYou).length;
           return (
             <h2 key={name} class="band" style={{ left: `${x}px`, top: `${y}px`, width: `${width}px` }}>
               <button
@@ -43,12 +44,12 @@ export function Wall({ hidden }: { hidden: boolean }) {
               >
                 {name || "No project"}
               </button>
-              <span class="muted">{ids.length}</span>
+              <span class="muted">{members.length}</span>
               {waiting > 0 && <span class="signal-text">{waiting} waiting</span>}
             </h2>
           );
         })}
-        {order.value.map((id) => {
+        {ids.map((id) => {
           const isSelected = selected.value === id;
           const common = { ...tiles.get(id), isSelected, isPinned: id === mainId };
           const agent = byId.get(id);

@@ -110,8 +110,23 @@ scenario("selection, OSC 52, scrollback and find", async (wall) => {
   await wall.typeLine("printf '\\033]52;c;Y29waWVk\\a'");
   await eventually(async () => assert.equal(await clipboard(wall), "copied"));
 
+  for (const lines of [1, 5, 9]) {
+    await wall.typeLine(`seq -f '┌─%g─┐ 中 👩‍💻' ${lines}`);
+    await wall.shows(agent, new RegExp(`─${lines}─.*\\n\\S\\s*$`));
+  }
+  const [pieced, whole] = await wall.page.evaluate((id) => {
+    const screen = hesper.terminals.get(id)?.screen;
+    if (!screen) throw new Error("no terminal");
+    return [false, true].map((afresh) => {
+      if (afresh) screen.restyle(Reflect.get(screen, "font"));
+      screen.paint();
+      return screen.canvas.toDataURL();
+    });
+  }, agent.id);
+  assert.ok(pieced === whole, "painting only the changes gives another picture than painting all");
+
   await mouse.wheel(0, -2000);
-  await wall.shows(agent, /line 2860 end/);
+  await wall.shows(agent, /line 2875 end/);
   await wall.press("terminal.find");
   await keyboard.type("line 17 end");
   await wall.sees("1 of 1");

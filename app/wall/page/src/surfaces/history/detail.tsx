@@ -12,7 +12,7 @@ import { compact, total } from "./usage";
 export function Detail({ conversation }: { conversation: Conversation }) {
   const { id, title, dir, branch, model, tokens, reachable, machine, agent, entry } = conversation;
   const [tab, setTab] = useState<"Transcript" | "Terminal">("Transcript");
-  const facts = [dir, branch, model, `${compact(total(tokens))} tokens`, !reachable && `${machine} is offline`];
+  const facts = [!reachable && `${machine} is offline`, model, `${compact(total(tokens))} tokens`, branch, dir];
   return (
     <section class="split-detail" aria-label="Conversation">
       <div class="detail-head">

@@ -8,10 +8,10 @@ import { Button, Empty, Page, Select, Tabs } from "../../ui/controls";
 import { List, SearchField, useCursor } from "../../ui/list";
 import { openMenu } from "../../ui/menu";
 import { Failed, useQuery } from "../../ui/query";
+import { Marked } from "../../ui/text";
 import type { Surface, SurfaceProps } from "../surface";
 import { actionsOf, resume } from "./actions";
 import { Detail } from "./detail";
-import { Marked } from "./transcript";
 import { Usage } from "./usage";
 import "./history.css";
 

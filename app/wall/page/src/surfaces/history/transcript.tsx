@@ -3,19 +3,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Conversation, TranscriptEntry } from "../../api";
 import { Button } from "../../ui/controls";
 import { Failed, useQuery } from "../../ui/query";
-
-/** Text with some of its parts highlighted. */
-export function Marked({ text, matches = [] }: { text: string; matches?: string[] }) {
-  const escaped = matches.filter(Boolean).map((match) => match.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-  if (!escaped.length) return <>{text}</>;
-  return (
-    <>
-      {text
-        .split(new RegExp(`(${escaped.join("|")})`, "i"))
-        .map((part, i) => (i % 2 ? <mark key={i}>{part}</mark> : part))}
-    </>
-  );
-}
+import { Marked, Prose } from "../../ui/text";
 
 const icons: Record<string, LucideIcon> = { command: SquareTerminal, edit: Pencil, tool: Plug, note: CircleAlert };
 const leadIn = 4;
@@ -32,10 +20,10 @@ function Entry({
   const marked = <Marked text={text} matches={matches} />;
   if (type === "prompt" || type === "answer") {
     return (
-      <p class={`said ${type}`} data-hit={isHit}>
+      <div class={`said ${type}`} data-hit={isHit}>
         <span class="unseen">{type === "prompt" ? "You: " : "Agent: "}</span>
-        {marked}
-      </p>
+        {type === "prompt" ? <p>{marked}</p> : <Prose text={text} matches={matches} />}
+      </div>
     );
   }
   const Icon = icons[type] ?? ChevronRight;

@@ -6,7 +6,7 @@ import { Failed, useQuery } from "../../ui/query";
 
 export const total = ({ input, output, cacheRead, cacheWrite }: Tokens): number =>
   input + output + cacheRead + cacheWrite;
-export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
+export const compact = (n: number): string => n.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
 
 const day = 864e5;
 const dateLabel = (name: string) =>
