@@ -234,15 +234,6 @@ func (k *disk) put(row int64, vals values) (err error) {
 	return nil
 }
 
-func (k *disk) drop(d *document) error {
-	return k.transact(func() error {
-		return errors.Join(
-			k.exec("DELETE FROM changes WHERE id >= ? AND id < ?", d.row<<32, (d.row+1)<<32),
-			k.exec("DELETE FROM entries WHERE doc = ?", d.row),
-			k.exec("DELETE FROM documents WHERE id = ?", d.row))
-	})
-}
-
 func (k *disk) strike(h hash) error {
 	return k.exec("INSERT INTO strikes VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", h[:])
 }

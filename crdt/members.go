@@ -84,31 +84,3 @@ func (s *Store) admissible(changes []*change) []*change {
 	slices.Reverse(kept)
 	return kept
 }
-
-// Forget drops the Owned documents of a machine that has left the pool.
-// Watchers see their keys deleted.
-func (s *Store) Forget(owner Author) error {
-	if err := s.lock(); err != nil {
-		return err
-	}
-	defer s.mu.Unlock()
-	for id, d := range s.docs {
-		if id.Kind != KindOwned || id.Owner != owner || owner == s.self {
-			continue
-		}
-		old, err := s.disk.list(d, "")
-		if err == nil {
-			err = s.disk.drop(d)
-		}
-		if err != nil {
-			return err
-		}
-		s.unload(d)
-		delete(s.docs, id)
-		for sess := range s.sessions {
-			delete(sess.readable, id)
-		}
-		s.notify(Event{Doc: id, Values: difference(old, nil)})
-	}
-	return nil
-}

@@ -31,9 +31,7 @@ func (s *Store) screen(sess *session) {
 		if could, known := sess.readable[id]; known && may && !could {
 			sess.announce[id] = struct{}{}
 		}
-		if s.docs[id] != nil {
-			sess.readable[id] = may
-		}
+		sess.readable[id] = may
 		s.mu.Unlock()
 	}
 }

@@ -115,10 +115,6 @@ func TestRevokedAuthorCountsOnlyAsAnAncestor(t *testing.T) {
 	a.revoke(gone)
 	agree(t, doc, a, b)
 	b.expect(t, doc, map[string]string{"before": "1"})
-
-	must(t, a.Forget(gone.self))
-	a.restart(t)
-	a.expect(t, agents, map[string]string{})
 }
 
 func (m *machine) identities(t *testing.T) <-chan Identity {

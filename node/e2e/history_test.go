@@ -222,6 +222,10 @@ func TestHistoryKeepsToExclusionsAndRights(t *testing.T) {
 	histAwait(t, laptop, 1, "zqxopen")
 	histAwait(t, guest, 0, "")
 
+	histAwait(t, laptop, 3, "", histMirrored)
+	laptop.Ctl("machines", "revoke", "mini")
+	laptop.Ctl("history", "delete", "diary")
+	histAwait(t, laptop, 2, "", histMirrored, func(c api.Conversation) bool { return c.HasText && c.Machine == "mini" })
 	laptop.WriteFile(".config/hesper/settings.json", `{"historyMirrorDays": 0}`)
 	nodetest.Await(t, "the mirrors to go", func() bool {
 		left, _ := filepath.Glob(filepath.Join(laptop.StateDir, "history/mirrors/*/*"))

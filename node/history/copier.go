@@ -38,6 +38,17 @@ func (s *shared) mayRead(owner, reader api.MachineID) bool {
 	return owner == reader || s.Pool.Controls(reader, owner) && s.Pool.SharesHistory(owner, reader)
 }
 
+// withdrawn reports whether a member has taken back its text. A machine that has
+// left the pool has not: it may be lost, and what is here all that remains of it.
+func (s *shared) withdrawn(owner api.MachineID) bool {
+	return s.isMember(owner) && !s.mayRead(owner, s.self)
+}
+
+func (s *shared) isMember(id api.MachineID) bool {
+	_, member := s.Pool.Machine(id)
+	return member
+}
+
 // checkReader refuses a machine that was paired without history.
 func (s *shared) checkReader(ctx context.Context) error {
 	if caller := api.CallerOf(ctx); caller.Remote() && !s.mayRead(s.self, caller.Machine) {
@@ -127,7 +138,7 @@ func (c *copier) dropOthers(allowed map[api.MachineID]bool) error {
 		var before map[api.MachineID]bool
 		err := t.Note(sourcesNote, &before)
 		for id := range before {
-			if !allowed[id] && err == nil {
+			if !allowed[id] && c.withdrawn(id) && err == nil {
 				err = t.EachOn(id, func(c *index.Copy) error { dropped = append(dropped, c); return nil })
 			}
 		}

@@ -260,7 +260,7 @@ func (m *mirrors) prune(machine api.MachineID) error {
 	folders, err := os.ReadDir(m.folder("mirrors", string(machine)))
 	for _, folder := range folders {
 		c, readErr := index.Read(m.index, func(v *index.View) (*index.Copy, error) { return v.Copy(filepath.Base(folder.Name()), machine) })
-		if readErr == nil && (!wanted || c.Updated.Before(since) || !m.mayRead(machine, m.self)) {
+		if readErr == nil && (!wanted || c.Updated.Before(since) || m.withdrawn(machine)) {
 			readErr = m.record(c, index.Version{})
 		}
 		err = errors.Join(err, readErr)

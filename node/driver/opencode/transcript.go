@@ -8,15 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
-	_ "modernc.org/sqlite" // the database driver
 
 	"hesper/node/api"
 	"hesper/node/driver"
@@ -33,23 +30,6 @@ type sessionStore struct {
 }
 
 func (s sessionStore) Roots() []string { return []string{filepath.Dir(s.path)} }
-
-func (s sessionStore) query(ctx context.Context, do func(*sql.Tx) error) error {
-	if _, err := os.Stat(s.path); err != nil {
-		return err
-	}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: s.path, RawQuery: "mode=ro&_pragma=busy_timeout(5000)"}).String())
-	if err != nil {
-		return err
-	}
-	defer func() { _ = db.Close() }()
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	return do(tx)
-}
 
 // eachRow scans rows into dest for as long as row returns true.
 func eachRow(tx *sql.Tx, query string, args, dest []any, row func() bool) error {
@@ -72,7 +52,8 @@ func (s sessionStore) Sources(ctx context.Context, path string) (sources []trans
 	}
 	var id string
 	var updated int64
-	err = s.query(ctx, func(tx *sql.Tx) error {
+	err = readDatabase(ctx, s.path, func(tx *sql.Tx) error {
+		sources = nil
 		return eachRow(tx, "SELECT id, time_updated FROM session", nil, []any{&id, &updated}, func() bool {
 			if driver.ValidConversation(id) {
 				sources = append(sources, transcript.Source{Conversation: id, Path: s.path, Modified: time.UnixMilli(updated)})
@@ -91,7 +72,7 @@ func (s sessionStore) Sources(ctx context.Context, path string) (sources []trans
 func (s sessionStore) InUse(ctx context.Context, src transcript.Source) bool {
 	var dir string
 	var updated int64
-	_ = s.query(ctx, func(tx *sql.Tx) error { // without them only the command line counts
+	_ = readDatabase(ctx, s.path, func(tx *sql.Tx) error { // without them only the command line counts
 		return tx.QueryRow(`SELECT directory, time_updated FROM session s WHERE id = ? AND NOT EXISTS (
 			SELECT 1 FROM session WHERE directory = s.directory AND parent_id IS NULL AND time_updated > s.time_updated)`, src.Conversation).Scan(&dir, &updated)
 	})
@@ -117,9 +98,9 @@ type storedMessage struct {
 
 // Read counts its offset in messages, and stops before one that is still being written.
 func (s sessionStore) Read(ctx context.Context, src transcript.Source, from transcript.Cursor, opts transcript.Options) (*transcript.Piece, error) {
-	p := &transcript.Piece{Next: from, Options: opts}
-	err := s.query(ctx, func(tx *sql.Tx) error {
-		p.Dirs = []string{""}
+	var p *transcript.Piece
+	err := readDatabase(ctx, s.path, func(tx *sql.Tx) error {
+		p = &transcript.Piece{Facts: transcript.Facts{Dirs: []string{""}}, Next: from, Options: opts}
 		err := tx.QueryRow("SELECT title, directory, coalesce(parent_id, '') FROM session WHERE id = ?", src.Conversation).Scan(&p.Title, &p.Dirs[0], &p.SubagentOf)
 		if errors.Is(err, sql.ErrNoRows) {
 			return fs.ErrNotExist
