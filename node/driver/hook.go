@@ -2,6 +2,7 @@ package driver
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -87,4 +88,23 @@ func (m *Machine) watchWithoutReports(e keeper.Event) {
 	if e.Kind != keeper.EventTitle || !spins(e.Text) {
 		m.LookSoon(500 * time.Millisecond)
 	}
+}
+
+// foreign reports whether an event is a hook run by something other than the
+// CLI, such as a second CLI that the agent started. It does not speak for the agent.
+func (m *Machine) foreign(e keeper.Event) bool {
+	if e.Hook == nil {
+		return false
+	}
+	depth := slices.IndexFunc(e.Hook.Ancestors, func(p keeper.Process) bool { return p.PID == m.Speaker })
+	if m.Speaker != 0 && (depth > 0 || !e.Hook.Inside) {
+		if e.Hook.Waiting {
+			m.Release = append(m.Release, e.Seq)
+		}
+		return true
+	}
+	if e.Hook.Inside {
+		m.Speaker = e.Hook.Ancestors[0].PID
+	}
+	return false
 }

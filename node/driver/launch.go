@@ -99,9 +99,11 @@ func (l Launch) HookCommand(wait bool) string {
 
 // ContextHook is HookCommand for a submitted prompt. It first prints, once,
 // the launch's note and the message's context, which the CLI gives the model.
-func ContextHook(l Launch) string {
-	return fmt.Sprintf(`for f in %s/%s; do [ -f "$f" ] && cat "$f" && rm -f "$f"; done; %s`,
-		Quote(runFile(l.RunDir, "")), contextAll, l.HookCommand(false))
+// That takes a script, since a CLI may run hooks in zsh or fish.
+func ContextHook(l Launch) (string, error) {
+	path, err := l.WriteFile("prompt-hook", fmt.Appendf(nil, `for f in %s/%s; do [ -f "$f" ] && cat "$f" && rm -f "$f"; done; %s`,
+		Quote(runFile(l.RunDir, "")), contextAll, l.HookCommand(false)))
+	return "exec /bin/sh " + Quote(path), err
 }
 
 // Quote writes words for a POSIX shell.

@@ -30,6 +30,7 @@ type Machine struct {
 	ID      string
 	Seq     uint64 // of the last event applied
 	PID     int
+	Speaker int // the process that runs the hooks: the CLI, below any launcher
 
 	Phase   api.State
 	Rest    api.State // the phase before working
@@ -267,7 +268,7 @@ func (m *Machine) apply(d Dialect, e keeper.Event) {
 	if e.Kind == keeper.EventHookGone || e.Kind == keeper.EventReplied {
 		m.hookEnded(e.Of)
 	}
-	if m.Phase != api.Exited {
+	if m.Phase != api.Exited && !m.foreign(e) {
 		d.Observe(m, e)
 	}
 	m.stamp()

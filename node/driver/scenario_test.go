@@ -9,6 +9,7 @@ import (
 
 	"hesper/node/api"
 	"hesper/node/driver"
+	"hesper/node/nodetest"
 	"hesper/node/nodetest/model"
 	"hesper/pty/keeper"
 )
@@ -47,6 +48,7 @@ var scenarios = []scenario{
 	{"text left in the prompt", leftInPrompt},
 	{"odd text", oddText},
 	{"unknown command", unknownCommand},
+	{"a nested CLI", nestedCLI},
 	{"compact", compact},
 	{"clear", clearConversation},
 	{"question", question},
@@ -254,4 +256,22 @@ func crashAndResume(a *agent) {
 	s, r := a.await(api.Done), a.asked(word)
 	a.expect(s.Conversation == conversation && strings.Contains(r.Body, "@ask"), "the conversation did not come back")
 	a.expect(strings.Contains(r.Body, "the machine is new") && len(a.lab.Model.Requests()) == count+1, "the note was lost, or cost a turn")
+}
+
+// nestedCLI has a command of the agent's report another conversation, as a CLI that it ran would.
+func nestedCLI(a *agent) {
+	before := a.status().Conversation
+	a.machine.WriteFile("nested", `#!/bin/sh
+echo '{"hook_event_name":"SessionStart","session_id":"other","type":"conversation","id":"other"}' |
+	HESPER_KEEPER=`+driver.Quote(a.runDir)+" "+nodetest.Program(a, "hesper-keeper")+" hook\n")
+	a.send("@esc " + a.machine.Path("nested"))
+	a.await(api.Approval)
+	a.answer(api.Answer{Decision: api.Allow})
+	a.await(api.Done)
+	events, err := keeper.Events(a.runDir, 0)
+	a.must(err)
+	heard := slices.ContainsFunc(events, func(e keeper.Event) bool {
+		return e.Hook != nil && strings.Contains(string(e.Hook.Payload), `"id":"other"`)
+	})
+	a.expect(heard && a.status().Conversation == before, "the conversation changed, or the hook never ran")
 }

@@ -119,7 +119,11 @@ func settingsFor(l driver.Launch, own string) ([]byte, error) {
 	for _, event := range []string{"SessionStart", "SessionEnd", "Stop", "StopFailure", "SubagentStart", "SubagentStop"} {
 		hook(event, "", l.HookCommand(false), 60)
 	}
-	hook("UserPromptSubmit", "", driver.ContextHook(l), 60)
+	onPrompt, err := driver.ContextHook(l)
+	if err != nil {
+		return nil, err
+	}
+	hook("UserPromptSubmit", "", onPrompt, 60)
 	hook("PermissionRequest", "", l.HookCommand(true), hookPatience)
 	for _, extra := range l.Hooks {
 		hook(extra.Event, extra.Matcher, driver.Quote(extra.Argv...), 600)

@@ -78,9 +78,13 @@ var wordStart = regexp.MustCompile(`\B[A-Z]`)
 // hookSettings declares the hooks, and trusts each by the hash that Codex would
 // store had a person reviewed it. The trust lasts for this process only.
 func hookSettings(l driver.Launch) ([]string, error) {
+	onPrompt, err := driver.ContextHook(l)
+	if err != nil {
+		return nil, err
+	}
 	report := l.HookCommand(false)
 	hooks := map[string][]hook{
-		"UserPromptSubmit": {{command: driver.ContextHook(l), timeout: 600}},
+		"UserPromptSubmit": {{command: onPrompt, timeout: 600}},
 		"PreToolUse":       {{matcher: questionTool, command: report, timeout: 600}},
 		"PostToolUse":      {{matcher: "spawn_agent", command: report, timeout: 600}},
 		// Codex lowers longer timeouts for these two before it hashes them.

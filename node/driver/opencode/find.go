@@ -6,11 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
 	"path/filepath"
-
-	_ "modernc.org/sqlite" // OpenCode keeps its conversations in SQLite
 
 	"hesper/node/driver"
 )
@@ -29,18 +25,11 @@ func Database(at driver.Place) string {
 
 // Exists implements driver.Driver.
 func (Driver) Exists(ctx context.Context, at driver.Place, conversation string) (exists bool, err error) {
-	path := Database(at)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	source := url.URL{Scheme: "file", Path: path, RawQuery: "mode=ro&_pragma=busy_timeout(10000)"}
-	db, err := sql.Open("sqlite", source.String())
-	if err != nil {
-		return false, err
-	}
-	defer db.Close()
-	if err := db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM session WHERE id = ?)`, conversation).Scan(&exists); err != nil {
-		return false, fmt.Errorf("read %s: %w", path, err)
+	err = readDatabase(ctx, Database(at), func(tx *sql.Tx) error {
+		return tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM session WHERE id = ?)`, conversation).Scan(&exists)
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, fmt.Errorf("read %s: %w", Database(at), err)
 	}
 	return exists, nil
 }
