@@ -41,12 +41,7 @@ func (s *shared) mayRead(owner, reader api.MachineID) bool {
 // withdrawn reports whether a member has taken back its text. A machine that has
 // left the pool has not: it may be lost, and what is here all that remains of it.
 func (s *shared) withdrawn(owner api.MachineID) bool {
-	return s.isMember(owner) && !s.mayRead(owner, s.self)
-}
-
-func (s *shared) isMember(id api.MachineID) bool {
-	_, member := s.Pool.Machine(id)
-	return member
+	return !s.mayRead(owner, s.self) && s.Pool.Roll().IsMember(owner) // in this order, a revocation in between keeps it
 }
 
 // checkReader refuses a machine that was paired without history.

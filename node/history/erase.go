@@ -59,7 +59,7 @@ func (e *eraser) delete(ctx context.Context, req api.DeleteConversation) (api.Co
 		return out, api.Errorf(api.Busy, "agent %s is running in this conversation", out.Agent).WithHint("`hesperctl close %s` first", out.Agent)
 	}
 	for _, c := range cs {
-		if name := e.Pool.Name(c.Machine); c.Machine != e.self && e.isMember(c.Machine) && !e.Pool.Controls(e.self, c.Machine) {
+		if name := e.Pool.Name(c.Machine); c.Machine != e.self && e.Pool.Roll().IsMember(c.Machine) && !e.Pool.Controls(e.self, c.Machine) {
 			return out, api.Errorf(api.Forbidden, "this machine does not control %s, which has the conversation", name).
 				WithHint("run `hesperctl machines allow %s` on %s", e.Pool.Name(e.self), name)
 		}

@@ -82,8 +82,8 @@ func (m *marks) noteDeletion(s pool.Statement[bool]) {
 // speaksFor reports whether author's word counts for a machine's conversations.
 // Any member's does for a machine that has left the pool.
 func (m *marks) speaksFor(author, machine api.MachineID) bool {
-	_, member := m.pool.Machine(machine)
-	return !member || author == machine || author == m.pool.Self() || m.pool.Controls(author, machine)
+	self := m.pool.Self()
+	return author == machine || author == self || m.pool.Controls(author, machine) || machine != self && !m.pool.Roll().IsMember(machine)
 }
 
 // isDeleted reports whether a copy, or the conversation that it is a subagent

@@ -61,6 +61,19 @@ func FuzzValueAgreesWithEncodingJSON(f *testing.F) {
 	})
 }
 
+func TestNumbersAndTimesAsOtherToolsWriteThem(t *testing.T) {
+	for written, want := range map[string]int64{`42`: 42, `42.0`: 42, `"42"`: 42, `4.2e1`: 42, `4.2`: 0, `1e30`: 0, `"NaN"`: 0, `null`: 0} {
+		if got := Value(written).Int(); got != want {
+			t.Errorf("%s is %d", written, got)
+		}
+	}
+	for _, written := range []string{`"1970-01-01T00:00:07.5Z"`, `"1970-01-01 00:00:07Z"`, `"1970-01-01T01:00:07+0100"`} {
+		if got := Value(written).Time(); got.Unix() != 7 {
+			t.Errorf("%s is %v", written, got)
+		}
+	}
+}
+
 type saying struct{}
 
 func (*saying) Record(p *Piece, record Object) { p.Add(api.EntryPrompt, record.Get("say").Text()) }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -167,13 +168,16 @@ func (o Object) Get(name string, path ...string) Value {
 // True reports whether v is true.
 func (v Value) True() bool { return string(v) == "true" }
 
-// Number returns an integer, if v is one.
+// Number returns an integer, if v is one, however it is written.
 func (v Value) Number() (int64, bool) {
 	if len(v) == 0 || len(v) > 20 {
 		return 0, false
 	}
-	n, err := strconv.ParseInt(string(v), 10, 64)
-	return n, err == nil
+	n, err := strconv.ParseFloat(string(bytes.Trim(v, `"`)), 64)
+	if err != nil || n != math.Trunc(n) || math.Abs(n) > 1<<53 {
+		return 0, false
+	}
+	return int64(n), true
 }
 
 // Int returns an integer, or 0.
@@ -182,10 +186,15 @@ func (v Value) Int() int64 {
 	return n
 }
 
-// Time returns an RFC 3339 time, or zero.
+// Time returns an ISO 8601 time with its zone, or zero.
 func (v Value) Time() time.Time {
-	t, _ := time.Parse(time.RFC3339, v.Text())
-	return t
+	text := v.Text()
+	for _, layout := range [...]string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700"} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t
+		}
+	}
+	return time.Time{}
 }
 
 // Text returns a string. Bytes that are not UTF-8 stay as they are.
