@@ -59,3 +59,7 @@ clean:
 SOAK ?= 30m
 soak: build
 	$(GO_TEST) -tags long -timeout 0 -v -run '^TestSoak$$' ./node/e2e -soak $(SOAK)
+
+.PHONY: reference
+reference:
+	CGO_ENABLED=0 go run ./cmd/hesperctl reference > docs/reference.md

@@ -99,7 +99,7 @@ func newSoak(t *testing.T) *soak {
 	dir := witness.Project("app")
 	for i := range 30 {
 		args := []string{"--kind", "shell"}
-		if i%5 == 0 {
+		if i < 9 {
 			args = []string{"hello", "--kind", "claude"}
 		}
 		s.agents = append(s.agents, witness.NewAgent(append(args, "--project", dir, "--worktree", "--name", fmt.Sprint("agent-", i), "--machine", s.machines[i%3].Name)...))
@@ -123,7 +123,8 @@ func (s *soak) anyAgent(keep func(nodetest.Agent) bool) nodetest.Agent {
 	return kept[s.rand.IntN(len(kept))]
 }
 
-func soakAny(nodetest.Agent) bool { return true }
+func soakAny(nodetest.Agent) bool       { return true }
+func soakMovable(a nodetest.Agent) bool { return a.Kind != "shell" }
 
 // settle waits until every machine sees all thirty at rest, with all their work.
 func (s *soak) settle() {
@@ -165,8 +166,10 @@ func (s *soak) turn() {
 
 // move lets fault happen at a random moment of a move.
 func (s *soak) move(fault func()) {
-	to := s.anyMachine()
-	a := s.anyAgent(func(a nodetest.Agent) bool { return a.Machine != to.Name })
+	a, to := s.anyAgent(soakMovable), s.anyMachine()
+	for to.Name == a.Machine {
+		to = s.anyMachine()
+	}
 	moving := s.machines[0].Start("hesperctl", "move", a.ID, "--to", to.Name)
 	<-time.After(time.Duration(s.rand.IntN(1500)) * time.Millisecond)
 	fault()
@@ -269,7 +272,7 @@ func (s *soak) fillDisk() {
 			break
 		}
 	}
-	s.machines[0].Try("move", s.anyAgent(func(a nodetest.Agent) bool { return a.Machine != m.Name }).ID, "--to", m.Name)
+	s.machines[0].Try("move", s.anyAgent(soakMovable).ID, "--to", m.Name)
 	s.check(os.Remove(filler.Name()))
 }
 

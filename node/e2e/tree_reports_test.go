@@ -43,7 +43,9 @@ func TestReportsComeUpAMixedTreeOnce(t *testing.T) {
 	mini.InstallAgents()
 	dir := mini.Project("app")
 	spawn := func(n api.NewAgent) model.Call { return model.MCP("hesper", "hesper_agents_new", n) }
-	report := func(text string) model.Call { return model.MCP("hesper", "hesper_agents_report", api.ReportText{Text: text}) }
+	report := func(text string) model.Call {
+		return model.MCP("hesper", "hesper_agents_report", api.ReportText{Text: text})
+	}
 	work := make(chan struct{})
 	lab.Model.ScriptFunc("lead", treeCalls(nil, spawn(api.NewAgent{Task: "@manage", Kind: "codex", Machine: "mini", Project: dir, Role: "subManager", Name: "manager"})))
 	lab.Model.ScriptFunc("manage", treeCalls(nil,
