@@ -95,7 +95,10 @@ func (r *Run) act(ctx context.Context, next plan, waiting func(Reason)) error {
 			if screen != nil && screen.seq < m.Seq {
 				screen = nil
 			}
-			if seq = m.Seq; m.Exit != nil || seq >= written && (screen == nil || screen.seq == seq) {
+			if seq, err = m.Seq, r.lost; err != nil {
+				return
+			}
+			if m.Exit != nil || seq >= written && (screen == nil || screen.seq == seq) {
 				mv, err = next(m, screen)
 			}
 		})

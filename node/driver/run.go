@@ -38,6 +38,7 @@ type Run struct {
 	mu     sync.Mutex
 	m      *Machine
 	notify func(Status)
+	lost   error // why the journal can no longer be read
 }
 
 // Open returns the run in a folder that [Prepare] made and a keeper was
@@ -118,10 +119,14 @@ func (r *Run) Follow(ctx context.Context, each func(Status)) error {
 	defer cancel()
 	helpers.Go(func() { r.tend(ctx) })
 	helpers.Go(func() { r.payDebts(ctx) })
-	return keeper.Follow(ctx, r.dir, after, func(e keeper.Event) error {
+	err := keeper.Follow(ctx, r.dir, after, func(e keeper.Event) error {
 		r.update(func(m *Machine) { m.apply(r.dialect, e) })
 		return nil
 	})
+	if err != nil && ctx.Err() == nil {
+		r.update(func(*Machine) { r.lost = fmt.Errorf("follow the agent: %w", err) })
+	}
+	return err
 }
 
 // update changes the machine, and tells the follower and all who wait.

@@ -114,9 +114,6 @@ func subagentRequest(a *agent) {
 }
 
 func question(a *agent) {
-	if a.name == "codex" {
-		a.send("/plan")
-	}
 	a.send("@ask")
 	shown := a.await(api.Question).Attention
 	a.expect(slices.Equal(shown.Choices, []string{"SQLite", "Postgres"}), "the choices are %q", shown.Choices)
@@ -225,4 +222,33 @@ func twoQuestions(a *agent) {
 	a.await(api.Done)
 	results := strings.Join(a.asked("@quiz").Results, "")
 	a.expect(strings.Contains(results, "Blue") && strings.Contains(results, "Small") && !strings.Contains(results, "Red"), "the model got %s", results)
+}
+
+func planMode(a *agent) {
+	switch word := a.word(); a.name {
+	case "codex": // which asks questions only in this mode
+		a.send("/plan")
+		a.awaitScreen("Plan mode")
+	case "opencode":
+		a.press("\t")
+		a.awaitScreen("Plan ·")
+		a.press(word + "\r")
+		a.asked(word)
+		a.await(api.Done)
+		a.send("@write " + word)
+		a.expect(a.await(api.Done, api.Approval).State == api.Done && !a.made(word), "the message left plan mode")
+	case "claude":
+		a.lab.Model.ScriptFunc("plan", func(r model.Request) model.Step {
+			file := regexp.MustCompile(`/[\w/.-]+/plans/[\w-]+\.md`).FindString(r.Body)
+			return []model.Step{{Call: model.Tool("Write", map[string]string{"file_path": file, "content": "Do " + word})},
+				{Call: model.Tool("ExitPlanMode", struct{}{})}, {Text: "Begun."}}[len(r.Results)]
+		})
+		a.send("/plan")
+		a.awaitScreen("plan mode on")
+		a.send("@plan")
+		a.expect(a.await(api.Approval).Attention.Detail == "Do "+word, "the plan does not show")
+		a.answer(api.Answer{Decision: api.Allow})
+		a.await(api.Done)
+		a.awaitScreen("manual mode on")
+	}
 }

@@ -81,3 +81,14 @@ func leftInPrompt(a *agent) {
 	a.expect(a.asked(second).Prompt == first+" "+second, "the prompt is %q", a.asked(second).Prompt)
 	a.await(api.Done)
 }
+
+func escapeAfterSend(a *agent) {
+	if a.name != "claude" {
+		a.Skip("only Claude Code confirms a message before it is in the conversation")
+	}
+	word := a.word()
+	a.stream()
+	a.send("@say " + word)
+	a.must(a.run.Press(a.ctx(), "esc"))
+	a.eventually("reply", func() bool { s := a.status(); return s.State == api.Done && s.Result == word })
+}

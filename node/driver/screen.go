@@ -19,6 +19,7 @@ type Screen struct {
 	X, Y          int // the cursor
 	CursorVisible bool
 	Paste         bool // the program wants pastes bracketed
+	Raw           bool // it reads keys, where otherwise the terminal collects lines
 	Title         string
 	Output        uint64 // how much the program has written
 
@@ -35,7 +36,7 @@ func readScreen(ctx context.Context, runDir string) (*Screen, error) {
 		return nil, keeper.ErrGone
 	}
 	s := newScreen(live.Terminal)
-	s.seq, s.Output = live.Seq, live.Output
+	s.seq, s.Output, s.Raw = live.Seq, live.Output, live.Raw
 	return s, nil
 }
 

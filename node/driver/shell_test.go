@@ -35,14 +35,8 @@ func TestShell(t *testing.T) {
 		a.eventually("both files", func() bool { return a.made("draft") && a.made("sent") })
 
 		a.await(api.Done)
-		err := a.run.Deliver(a.ctx(), driver.Message{Key: a.word(), Text: "touch long # " + strings.Repeat("x", 5000)})
-		if a.name == "bash" {
-			a.must(err)
-			a.eventually("file", func() bool { return a.made("long") })
-		} else {
-			a.expect(err == nil || api.CodeOf(err) == api.TooLarge, "a long line: %v", err)
-		}
-		a.await(api.Done)
+		a.send("printf " + strings.Repeat("x", 20000) + " | wc -c")
+		a.expect(strings.HasSuffix(a.await(api.Done).Result, "20000"), "a long line was cut")
 		a.send("exit 3")
 		a.expect(a.await(api.Exited).Exit.Code == 3, "the wrong exit")
 	})

@@ -38,9 +38,8 @@ const (
 	silentStart = time.Second
 	// slowStart is how long start-up files, which may read keys, get to reach the prompt.
 	slowStart = 20 * time.Second
-	// maxLine is what a terminal holds of one line for a program with no line
-	// editor, on macOS. Linux holds 4,095 bytes.
-	maxLine = 1023
+	// maxLine fits what a terminal holds of one line: 1,024 bytes on macOS.
+	maxLine = 1000
 )
 
 var (
@@ -175,14 +174,29 @@ func (Driver) Compose(m *driver.Machine, s *driver.Screen, msg driver.Message) (
 	m.Memo[output], m.Memo[command] = strconv.FormatUint(s.Output, 10), last[max(0, len(last)-20):]
 	if s.Paste {
 		text = driver.Bracket(text)
-	} else if slices.ContainsFunc(lines, func(line string) bool { return len(line) > maxLine }) {
-		return driver.Input{}, api.Errorf(api.TooLarge, "the program reads plain lines, and a terminal would cut one of over %d bytes", maxLine).
-			WithHint("put it in a file with `hesperctl attach-file`")
+	} else if !s.Raw {
+		text = inPieces(lines)
 	}
 	if !msg.NoSubmit {
 		text += "\r"
 	}
 	return driver.Input{Keys: text, Final: true}, nil
+}
+
+// inPieces joins lines for a terminal that collects them, and that would drop
+// the end of a long one. Ctrl-D after some text passes that on, and adds nothing.
+func inPieces(lines []string) string {
+	var text strings.Builder
+	for i, line := range lines {
+		if i > 0 {
+			text.WriteByte('\n')
+		}
+		for ; len(line) > maxLine; line = line[maxLine:] {
+			text.WriteString(line[:maxLine] + "\x04")
+		}
+		text.WriteString(line)
+	}
+	return text.String()
 }
 
 // Decide implements driver.Dialect.
