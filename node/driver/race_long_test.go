@@ -25,8 +25,7 @@ func TestNoSendApprovesADialogThatOpensMeanwhile(t *testing.T) {
 			release := sync.OnceFunc(func() { close(hold); time.Sleep(lead) })
 			result, ctx := make(chan error, 1), a.ctx()
 			go func() {
-				result <- a.run.Deliver(ctx, driver.Message{Key: word, Text: "1 y\n@say " + word, Commit: func() error { release(); return nil },
-					Waiting: func(r driver.Reason) { a.Log(lead, r) }})
+				result <- a.run.Deliver(ctx, driver.Message{Key: word, Text: "1 y\n@say " + word, Commit: func() error { release(); return nil }})
 			}()
 			a.eventually("reply", func() bool {
 				s := a.status()
