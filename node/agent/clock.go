@@ -18,6 +18,9 @@ const (
 	carryOn    = "The usage limit has reset. Continue where you left off."
 )
 
+// TendedLabel marks an agent whose sleep and usage limits another part looks after.
+const TendedLabel = "tended"
+
 // Clock does what falls due with time: it puts idle agents to sleep, and
 // continues held ones when their limit resets.
 type Clock struct {
@@ -75,6 +78,7 @@ func (c *Clock) tick(ctx context.Context) (wait time.Duration, any bool) {
 	stillAsked, stillRefused := map[api.AgentID]bool{}, map[api.AgentID]time.Time{}
 	for _, r := range c.Host.List() {
 		switch {
+		case r.Labels[TendedLabel] != "":
 		case settings.ResumeAfterLimit && r.owesTurn():
 			if r.ResetAt.Before(c.started) {
 				if stillAsked[r.ID] = true; !c.asked[r.ID] {
