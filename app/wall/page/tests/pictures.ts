@@ -4,8 +4,10 @@ import type { Agent } from "../src/api";
 import { eventually, laptop, studio } from "./lab";
 import { scenario, type Wall } from "./wall";
 
+const wanted = (name: string) => new RegExp(process.env.SHOTS ?? "").test(name);
+
 async function picture(wall: Wall, name: string): Promise<void> {
-  if (!new RegExp(process.env.SHOTS ?? "").test(name)) return;
+  if (!wanted(name)) return;
   for (const colorScheme of ["dark", "light"] as const) {
     await wall.page.emulateMedia({ colorScheme });
     await wall.page.locator(`html[data-theme=${colorScheme}]`).waitFor();
@@ -28,6 +30,7 @@ async function everySurface(wall: Wall, prefix: string): Promise<void> {
     "desks",
     "shortcuts",
   ]) {
+    if (!wanted(`${prefix}-${surface}`)) continue;
     await wall.open(surface);
     await wall.page.locator("dialog, .page").waitFor();
     await picture(wall, `${prefix}-${surface}`);
@@ -73,7 +76,7 @@ scenario(
       await laptop.start("codex", "fix the dark theme", "Fix the dark @theme", ...(await site(laptop))),
       await studio.start(
         "shell",
-        "shell",
+        "try it out",
         "git log --oneline --decorate --color; sed -i s/main/site/ main.go; git --no-pager diff --color; exec sh",
         ...(await site(studio)),
       ),
@@ -108,6 +111,7 @@ scenario(
     await everySurface(wall, "phone");
     await page.setViewportSize({ width: 1440, height: 900 });
 
+    if (process.env.SHOTS && !/16|64/.test(process.env.SHOTS)) return;
     let started = 6;
     for (const count of [16, 64]) {
       for (; started < count; started++) {

@@ -22,9 +22,8 @@ export function Title({
   onMenu(event: MouseEvent): void;
 }) {
   const tabIndex = isSelected ? 0 : -1;
-  const choose = () => isSelected || select(agent.id, false);
   const focus = () => {
-    choose();
+    if (!isSelected) select(agent.id, false);
     run("tile.focus");
   };
   const extras = [
@@ -66,10 +65,7 @@ export function Title({
         label={`Actions for ${agent.name}`}
         aria-haspopup="menu"
         tabIndex={tabIndex}
-        onClick={(event) => {
-          choose();
-          onMenu(event);
-        }}
+        onClick={onMenu}
       />
     </header>
   );

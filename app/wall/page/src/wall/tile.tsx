@@ -55,7 +55,10 @@ export function Tile({ agent, active, fullSize, ...placed }: Props) {
   }, [active, agent.unread]);
 
   const footer = footerOf(agent, settled, isSelected && !active);
-  const menu = (event: MouseEvent) => tileMenu(event, agent, settled);
+  const menu = (event: MouseEvent) => {
+    select(agent.id, active);
+    tileMenu(event, agent, settled);
+  };
   const typing: Typing = {
     fullSize,
     lent: footer ? footerHeight : 0,
@@ -83,9 +86,9 @@ export function Tile({ agent, active, fullSize, ...placed }: Props) {
       tabIndex={isSelected ? 0 : -1}
       onPointerDown={(event) => {
         const isOn = (part: string) => !!(event.target as Element).closest(part);
-        // The terminal takes input, the bars give it up, and buttons and menus leave it as it is.
-        const takesInput = event.button !== 0 || isOn("button") ? active : isOn(".terminal");
-        if (event.pointerType !== "touch") select(agent.id, takesInput);
+        // Selecting shows key hints, which would move the buttons under the pointer.
+        if (event.pointerType === "touch" || (event.button === 0 && isOn("button"))) return;
+        select(agent.id, event.button === 0 ? isOn(".terminal") : active);
       }}
       onMouseDown={(event) => (event.target as Element).closest("input") || event.preventDefault()}
       onClick={(event) => {

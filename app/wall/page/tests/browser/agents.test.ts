@@ -110,3 +110,26 @@ scenario("an agent moves and comes back, and History finds, replays and resumes 
   await page.locator(".tile.active").waitFor();
   await wall.shows((await laptop.json<Agent[]>("ls"))[0], /Noted/);
 });
+
+scenario("a machine is drained, and its agent is taken over when the other one dies", async (wall) => {
+  const agent = await laptop.start("claude", "survivor", "@say Still here.");
+  await wall.open();
+  await reaches(wall, agent, "Done");
+  await wall.button("Machines").click();
+  await wall.button("Drain…").click();
+  await wall.button("Drain").click();
+  await wall.sees("Moved 1 agent off laptop");
+  await wall.button("Wall").click();
+  await wall.tile(agent).click({ button: "right" });
+  await wall.choose("Move or fork…");
+  await wall.page.getByRole("option", { name: "Keep a standby on laptop" }).click();
+  await eventually(async () => assert.ok((await laptop.json("show", agent.id)).labels?.standby));
+
+  await studio.do("kill");
+  await wall.button("Take over…").click();
+  await wall.button("Take over").click();
+  await wall.tile(agent).locator(".badge", { hasText: "laptop" }).waitFor();
+  await wall.page.locator(".terminal[data-stale=false]").waitFor();
+  await wall.shows(agent, /Still here/);
+  await studio.do("start");
+});

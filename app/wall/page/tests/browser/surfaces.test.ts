@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { type AddressInfo, connect, createServer } from "node:net";
+import { pipeline } from "node:stream";
 import type { Agent, Draft } from "../../src/api";
 import { eventually, laptop, paired, studio } from "../lab";
 import { scenario, Wall } from "../wall";
@@ -131,7 +134,7 @@ scenario("close, undo, background, kill, rename, a shell beside, and a window of
 
   await wall.press("agent.shell");
   await page.locator(`.tile.active:not([data-agent="${two.id}"])`).waitFor();
-  const beside = (await laptop.json<Agent[]>("ls")).find(({ id }) => id !== two.id);
+  const beside = (await laptop.json<Agent[]>("ls")).find(({ id }) => id !== one.id && id !== two.id);
   assert.deepEqual([beside?.machine, beside?.dir], ["studio", two.dir]);
   await wall.press("agents.tidy");
   await wall.tile(one).waitFor({ state: "detached" });
@@ -194,6 +197,27 @@ scenario("a shortcut can be rebound, and a clash is refused with the reason", as
   await wall.page.getByRole("option", { name: /Inbox Ctrl\+Shift\+I/ }).waitFor();
   await keyboard.press("Control+Shift+i");
   await wall.sees("Nobody needs you");
+});
+
+scenario("the tree shows who started whom", async (wall) => {
+  const parent = await laptop.start("shell", "parent", "hesperctl new --kind claude --name child; exec sh");
+  await wall.open("tree");
+  await wall.page.getByRole("option", { name: "child started by parent" }).click();
+  await wall.button("Open").click();
+  await tilesAre(wall, ["child"]);
+  await wall.press("tile.leave");
+  await wall.tile(parent).waitFor();
+});
+
+scenario("the wall works through a forward from another port", async (wall) => {
+  const agent = await shell("one");
+  const { port } = await laptop.json<{ port: number }>("open", "--print-url");
+  const forward = createServer((near) => pipeline(near, connect(port, "127.0.0.1"), near, () => {}));
+  await once(forward.listen(0, "127.0.0.1").unref(), "listening");
+  await wall.open("--port", `${(forward.address() as AddressInfo).port}`);
+  await wall.enter(agent);
+  await wall.typeLine("echo through$((1))");
+  await wall.shows(agent, /through1/);
 });
 
 scenario("on a Mac the keys are the Mac's", async (wall) => {
