@@ -29,6 +29,8 @@ const bridge = {
   host,
   /** The chord of every command, with the person's changes. */
   keys: () => Object.fromEntries([...bindings.value].map(([{ id }, chord]) => [id, chord])),
+  onKeys: (listener: (keys: Record<string, string>) => void): (() => void) =>
+    bindings.subscribe(() => listener(bridge.keys())),
   terminals,
 };
 
