@@ -161,11 +161,12 @@ func (r *recording) play(from time.Duration, speed float64) error {
 	for paused := false; ; {
 		state, began := fmt.Sprintf("%gx", speed), time.Now()
 		var frame <-chan time.Time
-		if r.next == len(r.events) {
+		switch {
+		case r.next == len(r.events):
 			state = "ended"
-		} else if paused {
+		case paused:
 			state = "paused"
-		} else {
+		default:
 			frame = time.After(min(max(time.Duration(float64(r.events[r.next].at-r.now)/speed), time.Second/60), time.Second/2))
 		}
 		if err := r.draw(state); err != nil {

@@ -55,7 +55,7 @@ func (m *mirrors) lock(machine api.MachineID) (unlock func()) {
 }
 
 // oldest is the last activity of the oldest conversation that is still mirrored.
-func (m *mirrors) oldest() (since time.Time, any bool) {
+func (m *mirrors) oldest() (since time.Time, wanted bool) {
 	days := m.Settings.Get().HistoryMirrorDays
 	return time.Now().AddDate(0, 0, -min(days, 36500)), days > 0
 }

@@ -22,8 +22,8 @@ func (s *shared) policy() policy {
 		for _, pattern := range patterns {
 			if project.IsFolder(pattern) {
 				pattern = filepath.Clean(s.Paths.Expand(pattern))
-				if real, err := filepath.EvalSymlinks(pattern); err == nil && real != pattern {
-					all = append(all, real)
+				if resolved, err := filepath.EvalSymlinks(pattern); err == nil && resolved != pattern {
+					all = append(all, resolved)
 				}
 			}
 			all = append(all, pattern)

@@ -151,8 +151,8 @@ func (q *queries) filter(f api.HistoryFilter) (out index.Filter, err error) {
 	if project.IsFolder(f.Project) {
 		// A project's folder stands for its worktrees and its copies on other machines too.
 		out.Project, out.Dir = "", q.Paths.Expand(f.Project)
-		if real, err := q.Projects.Folder(f.Project); err == nil {
-			out.Dir = real
+		if resolved, err := q.Projects.Folder(f.Project); err == nil {
+			out.Dir = resolved
 		}
 		for _, p := range q.Projects.List() {
 			if p.Path == out.Dir {

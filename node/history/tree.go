@@ -103,11 +103,12 @@ func (c *continuer) revive(ctx context.Context, req api.ReviveTree) (out []api.P
 		past := c.past(n, nil)
 		api.Progress(ctx, api.Step{Text: "reviving " + past.Title, Done: int64(len(out)), Total: int64(len(nodes))})
 		continued, err := c.resumeCopies(ctx, n.copies, api.ContinueConversation{}, revived[n.copies.agent().Parent])
-		if err != nil && len(nodes) == 1 {
+		switch {
+		case err != nil && len(nodes) == 1:
 			return nil, err
-		} else if err != nil {
+		case err != nil:
 			past.Error = err.Error()
-		} else {
+		default:
 			revived[n.copies.agent().Node] = continued.ID
 			past.Agent, past.Parent, past.Live, past.Notes = continued.ID, continued.Parent, true, continued.Notes
 		}
