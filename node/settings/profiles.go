@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"hesper/node/api"
 )
 
@@ -97,7 +99,7 @@ func (s *Store) Profiles() []Profile {
 // Profile finds a profile by name.
 func (s *Store) Profile(name string) (Profile, error) {
 	for _, p := range s.Profiles() {
-		if p.Name == name {
+		if norm.NFC.String(p.Name) == norm.NFC.String(name) {
 			return p, nil
 		}
 	}
