@@ -84,6 +84,7 @@ func TestRevocationIsFinalAndReachesEveryone(t *testing.T) {
 			t.Error("the revoked key is back")
 		}
 	}
+	mini.AwaitAgent(survivor.ID, "back, on the same process", func(a nodetest.Agent) bool { return a.Reachable && a.PID == survivor.PID })
 }
 
 func TestRestoredMachineCatchesUpAndItsCloneIsRefused(t *testing.T) {
