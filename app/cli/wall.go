@@ -48,7 +48,7 @@ func openWall(s *session) error {
 	}
 	if hasDesktop() && !s.IsSet("port") {
 		// The app gets its own ticket: other users can read a command line.
-		if !s.Bool("browser") && launch(s.paths.Program("hesper-app"), "--open", route) == nil {
+		if !s.Bool("browser") && openWindow(s, route) {
 			return s.print(api.WallAddress{Port: address.Port}, func() {})
 		}
 		if launch(browserOpener(), address.URL) == nil {

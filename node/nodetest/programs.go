@@ -43,6 +43,9 @@ func Program(t T, name string) string {
 	if !ready {
 		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", path, "./cmd/"+name)
 		build.Dir = Checkout(t)
+		if name == "hesper-app" { // its tags are in app/window/window.mk
+			build = exec.Command("make", "-C", Checkout(t), "window", "WINDOW_DIR="+dir)
+		}
 		if name == "hesperctl" || name == "hesper-keeper" { // as in the Makefile
 			build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		}
