@@ -56,6 +56,16 @@ type sighting struct {
 	// calling says that a call to its machine is under way. None starts before retry.
 	calling bool
 	retry   time.Time
+	// wakeful is when it last would not sleep.
+	wakeful time.Time
+}
+
+// activity changes when the member does anything, but not when it falls asleep.
+func (s *sighting) activity() string {
+	if s.State == api.Done || s.State == api.Idle || s.State == api.Asleep {
+		return fmt.Sprint(s.ID, " resting ", s.Turns)
+	}
+	return fmt.Sprint(s.ID, " ", s.State, " ", s.Turns)
 }
 
 // resting reports whether the member has nothing in hand.
@@ -193,10 +203,10 @@ func (c *crew) look(t teamRecord, now time.Time) {
 		if a.ID != s.ID || a.Reachable != s.Reachable {
 			s.retry, s.since = time.Time{}, now
 		}
-		if a.State != s.State || a.Turns != s.Turns {
+		before := s.activity()
+		if s.Agent = a; s.activity() != before {
 			s.since = now
 		}
-		s.Agent = a
 	}
 }
 
@@ -207,12 +217,13 @@ func (c *crew) attend(ctx context.Context, t teamRecord, m api.TeamMember, at *a
 		return
 	}
 	w, waiting := c.nextFor(m.Name)
+	after := time.Duration(t.Tuning.SleepAfter)
 	switch {
 	case waiting && s.Closed: // `tidy` takes a sleeping member for a finished agent
 		c.call(ctx, s, api.AgentsReopen)
 	case waiting:
 		c.send(ctx, s, w)
-	case s.resting() && s.Live() && at.reached(s.since.Add(time.Duration(t.Tuning.SleepAfter))):
+	case s.resting() && s.Live() && at.reached(s.since.Add(after)) && at.reached(s.wakeful.Add(after)):
 		c.call(ctx, s, api.AgentsSleep)
 	}
 }
@@ -224,8 +235,12 @@ func (c *crew) call(ctx context.Context, s *sighting, op api.Op[api.Target, api.
 	c.calls.Go(func() {
 		_, err := op.Call(ctx, c.Router, api.To(id))
 		_ = c.change(func() {
-			if s.calling, s.since = false, time.Now(); err != nil && op != api.AgentsSleep {
-				s.retry = s.since.Add(retryAfter)
+			s.calling = false
+			switch {
+			case op == api.AgentsSleep:
+				s.wakeful = time.Now()
+			case err != nil:
+				s.retry = time.Now().Add(retryAfter)
 			}
 		})
 	})

@@ -263,7 +263,7 @@ func setField(files, name, field, value string) error {
 	}
 	if old := tree.Find("/" + field); old != nil {
 		old.Value = hujson.String(value)
-	} else if err := tree.Patch(fmt.Appendf(nil, `[{"op": "add", "path": "/%s", "value": %s}]`, field, hujson.String(value))); err != nil {
+	} else if err := tree.Patch(fmt.Appendf(nil, `[{"op": "add", "path": "/%s", "value": %s}]`, field, []byte(hujson.String(value)))); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return replaceFile(path, tree.Pack())

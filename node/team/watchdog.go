@@ -68,7 +68,9 @@ type finding struct {
 	Channel string    `json:"channel"`
 	Remedy  remedy    `json:"remedy"`
 	Found   time.Time `json:"found"`
-	Settled bool      `json:"settled,omitempty"`
+	// Activity is the member's at that time. While it lasts, so does a stall.
+	Activity string `json:"activity"`
+	Settled  bool   `json:"settled,omitempty"`
 }
 
 func (c *crew) patrol(ctx context.Context, t teamRecord, at *alarm) {
@@ -87,8 +89,10 @@ func (c *crew) patrol(ctx context.Context, t teamRecord, at *alarm) {
 		if _, known := c.Findings[key]; known {
 			continue
 		}
-		f.Found = at.now
 		post, s := api.Post{Channel: f.Channel}, c.seen[f.Member]
+		if f.Found = at.now; s != nil {
+			f.Activity = s.activity()
+		}
 		switch {
 		case f.Remedy == judge:
 			post.To, f.Settled = t.first(api.Manager), true
@@ -105,30 +109,31 @@ func (c *crew) patrol(ctx context.Context, t teamRecord, at *alarm) {
 func (c *crew) inspect(t teamRecord, now time.Time) map[string]finding {
 	found, stall := map[string]finding{}, time.Duration(t.Tuning.StallAfter)
 	needed := map[string]bool{}
-	stalled := func(name string) bool {
+	stalled := func(key, name string) bool {
 		needed[name] = true
 		s := c.seen[name]
 		_, held := c.Holds[name]
-		capped := slices.ContainsFunc(c.Wakes, func(w wake) bool { return w.To == name })
+		waiting := slices.ContainsFunc(c.Wakes, func(w wake) bool { return w.To == name })
 		asking := slices.ContainsFunc(c.Questions, func(q api.Post) bool { return q.From == name })
-		return s != nil && !capped && !asking &&
-			(s.resting() && !held && now.Sub(s.since) >= stall || s.Reachable && s.State == api.Working && now.Sub(s.since) >= longTurn*stall)
+		return s != nil && !waiting && !asking && (c.Findings[key].Activity == s.activity() ||
+			s.resting() && !held && now.Sub(s.since) >= stall || s.Reachable && s.State == api.Working && now.Sub(s.since) >= longTurn*stall)
 	}
 	for _, ticket := range c.dir.open(c.id) {
 		key := fmt.Sprint("ticket/", ticket.ID, "/", ticket.Rev)
 		_, onTeam := t.member(ticket.With)
+		_, known := c.Findings[key+"/orphan"]
 		switch s := c.seen[ticket.With]; {
 		case ticket.With == api.FromPerson:
-		case ticket.With == ticket.Engineer && (!onTeam || s.ID != "" && !s.Reachable && now.Sub(s.since) >= longTurn*stall):
+		case ticket.With == ticket.Engineer && (!onTeam || s.ID != "" && !s.Reachable && (known || now.Sub(s.since) >= longTurn*stall)):
 			found[key+"/orphan"] = finding{Member: ticket.With, Channel: ticket.ID, Remedy: judge, Text: fmt.Sprintf(
 				"%s is with %s, who has left the team or cannot be reached. Decide whether to wait, or to assign it to another engineer.", ticket.ID, title(ticket.With))}
-		case stalled(ticket.With):
+		case stalled(key, ticket.With):
 			found[key] = finding{Member: ticket.With, Channel: ticket.ID, Remedy: remind,
 				Text: fmt.Sprintf("%s has stalled with %s.", ticket.ID, title(ticket.With))}
 		}
 	}
 	for _, d := range c.Debts {
-		if stalled(d.Member) && ticketNumber(d.Channel) == 0 {
+		if stalled("reply/"+d.Post, d.Member) && ticketNumber(d.Channel) == 0 {
 			found["reply/"+d.Post] = finding{Member: d.Member, Channel: d.Channel, Remedy: remind,
 				Text: fmt.Sprintf("%s has not answered post %s in #%s.", title(d.Member), d.Post, d.Channel)}
 		}

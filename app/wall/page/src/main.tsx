@@ -14,11 +14,13 @@ import { host, launch, takeLaunch } from "./state/host";
 import { followLook } from "./state/look";
 import { agentOf, followPool, loaded, queue } from "./state/pool";
 import { view } from "./state/view";
+import { followTeams } from "./surfaces/team/teams";
 import { setCore } from "./terminal/ghostty";
 import { terminals } from "./terminal/terminal";
 import { connect, connection } from "./trusted/rpc";
 import { redeem } from "./trusted/session";
 import { connectViewers } from "./trusted/viewers";
+import { reportWatching } from "./trusted/watching";
 import { handleActions } from "./wall/actions";
 import { handleNavigation } from "./wall/navigation";
 
@@ -56,6 +58,8 @@ await signIn(launch);
 connect();
 connectViewers();
 followPool();
+followTeams();
+reportWatching();
 await ready;
 
 globalThis.hesper = bridge;

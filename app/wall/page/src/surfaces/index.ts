@@ -8,6 +8,8 @@ import { scope } from "./scope";
 import { sends } from "./sends";
 import { shortcuts } from "./shortcuts";
 import type { Surface } from "./surface";
+import { channels } from "./team/channels";
+import { tickets } from "./team/tickets";
 import { tree } from "./tree";
 
 /** Every surface, in the order of the sidebar. */
@@ -15,6 +17,8 @@ export const surfaces: Surface[] = [
   inbox,
   history,
   tree,
+  channels,
+  tickets,
   machines,
   pair,
   move,
