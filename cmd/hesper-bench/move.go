@@ -20,8 +20,8 @@ import (
 
 var _ = register("move", `
 	An idle Claude Code agent has 50 changed files in its worktree, and the other machine has a clone. The pause runs from
-	stopping the agent until it is ready on the other machine. By hand that is: stop it, commit, push over ssh, copy the
-	transcript and add a worktree in one more ssh command, and resume until the last answer is drawn. The two alternate.
+	stopping the agent until Claude reports itself idle on the other machine. By hand that is: stop it, commit, push over ssh, copy the
+	transcript and add a worktree in one more ssh command, and resume. The two alternate.
 	The second move takes the agent back after 50 more changes and one more turn. Its size is all that the machine sent
 	meanwhile, counted at the network interface; the difference is the patch and the transcript's new lines, through gzip.`,
 	func(b *bench) {
@@ -54,10 +54,7 @@ type moveBench struct {
 	ssh          string
 }
 
-const (
-	moveProject = "projects/app"
-	moveAnswer  = "Pineapple"
-)
+const moveProject = "projects/app"
 
 func newMoveBench(b *bench, files int) moveBench {
 	lab := nodetest.New(b)
@@ -75,7 +72,7 @@ func newMoveBench(b *bench, files int) moveBench {
 
 // start returns an agent that has finished a turn in a worktree with changes.
 func (m moveBench) start() nodetest.Agent {
-	agent := m.laptop.NewAgent("@say "+moveAnswer, "--project", m.laptop.Path(moveProject), "--worktree", "--kind", "claude")
+	agent := m.laptop.NewAgent("@say hello", "--project", m.laptop.Path(moveProject), "--worktree", "--kind", "claude")
 	agent = m.laptop.AwaitState(agent.ID, "done")
 	m.tree.change(agent.Dir)
 	m.settleIndex(agent.Dir)
@@ -105,11 +102,18 @@ func (m moveBench) byHand(agent nodetest.Agent) time.Duration {
 	defer terminal.Close()
 	giveUp := time.AfterFunc(nodetest.Patience, func() { _ = resume.Process.Kill() })
 	defer giveUp.Stop()
-	for seen, chunk := []byte{}, make([]byte, 4096); !bytes.Contains(seen, []byte(moveAnswer)); {
-		n, err := terminal.Read(chunk)
-		m.check(err)
-		seen = append(seen, chunk[:n]...)
+	await := func(text string) {
+		for seen, chunk := []byte{}, make([]byte, 4096); !bytes.Contains(seen, []byte(text)); {
+			n, err := terminal.Read(chunk)
+			m.check(err)
+			seen = append(seen, chunk[:n]...)
+		}
 	}
+	// Claude reports its state to a terminal that answers its query.
+	await("\x1b]7501;?")
+	_, err := terminal.WriteString("\x1b]7501;?\x1b\\\x1b[?62c")
+	m.check(err)
+	await("state=idle")
 	took := time.Since(start)
 	m.check(resume.Process.Kill())
 	_ = resume.Wait() // it was killed

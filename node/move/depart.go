@@ -164,7 +164,7 @@ func (d *departure) run(ctx context.Context, r agent.Record, unreserve func()) (
 func (d *departure) report(ctx context.Context, result outcome) api.Moved {
 	moved := result.Moved
 	if !d.stopped.IsZero() {
-		moved.PausedMS = time.Since(d.stopped).Milliseconds()
+		moved.PausedMS = result.heard.Sub(d.stopped).Milliseconds()
 	}
 	if !d.lacking {
 		d.notes = append(d.notes, d.leftBehind(ctx)...)

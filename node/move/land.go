@@ -103,6 +103,10 @@ func (t *target) awaitDecision(a arrival) (*claim, error) {
 func (t *target) land(ctx context.Context, a arrival, decided *claim) (result outcome) {
 	r, landed, err := t.adopt(ctx, &a, decided)
 	if err == nil && landed {
+		if decided != nil {
+			// The source may be gone before its own statement has reached anyone.
+			t.tasks.Go(func() { warn("repeat a claim", a.Agent, t.claims.state(*decided)) })
+		}
 		reached("adopted")
 		err = t.start(ctx, r)
 	}
@@ -120,9 +124,6 @@ func (t *target) land(ctx context.Context, a arrival, decided *claim) (result ou
 		} else if !landed {
 			warn("clean up after a move", a.Agent, t.discard(ctx, a))
 		}
-	} else if decided != nil {
-		// The source may be gone before its own statement has reached anyone.
-		warn("repeat a claim", a.Agent, t.claims.state(*decided))
 	}
 	return result
 }

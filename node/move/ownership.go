@@ -130,7 +130,7 @@ func (m *Mover) letGo(ctx context.Context, id api.AgentID, owner api.MachineID) 
 	if err != nil {
 		return result, err
 	}
-	if result.Returned != nil {
+	if result.heard = time.Now(); result.Returned != nil {
 		if m.released(id) {
 			err = errors.Join(m.importOutbox(id, result.Outbox), m.claims.state(*result.Returned))
 		}

@@ -2,6 +2,7 @@ package move
 
 import (
 	"encoding/json"
+	"time"
 
 	"hesper/node/api"
 	"hesper/node/workspace"
@@ -94,6 +95,8 @@ type outcome struct {
 	Failure  string          `json:"failure,omitempty"`
 	Returned *claim          `json:"returned,omitempty"`
 	Outbox   json.RawMessage `json:"outbox,omitempty"`
+	// heard is when the source got it.
+	heard time.Time
 }
 
 func internal(name string, right api.Right, readOnly bool, help string) api.Spec {

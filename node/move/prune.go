@@ -42,6 +42,9 @@ func (m *Mover) pruneCheckpoints(ctx context.Context, before time.Time) error {
 	for repo, group := range expired(ctx, entries, before, inUse) {
 		var labels []string
 		for _, e := range group {
+			if e.Reason == atStart {
+				labels = append(labels, acceptedLabel(e.Agent))
+			}
 			labels = append(labels, probeLabel(e.Agent), e.Label)
 		}
 		// Where the repository is gone, or on a disk that is not mounted, there is nothing to free.

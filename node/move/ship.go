@@ -111,18 +111,22 @@ func (s *shipper) offer(ctx context.Context) (*workspace.Offer, workspace.Checkp
 	if err != nil || s.rounds > 0 && taken.Same(s.shipped) {
 		return nil, s.shipped, err
 	}
-	extra := []string{workspace.Ref(baselineLabel(s.owner))}
 	if s.Purpose == toBring {
-		extra = []string{"refs/heads", "refs/tags"}
+		offer, err := s.repo.Offer(ctx, taken, "refs/heads", "refs/tags")
+		return &offer, taken, err
 	}
-	offer, err := s.repo.Offer(ctx, taken, extra...)
+	marks := []string{workspace.Ref(baselineLabel(s.owner)), workspace.Ref(acceptedLabel(s.owner))}
+	offer, err := s.repo.Offer(ctx, taken, marks...)
 	if err != nil {
 		return nil, taken, err
 	}
 	// A twin's review starts where the original's does.
-	if baseline, ok := offer.Parts[0].Refs[extra[0]]; ok && s.Purpose != toBring {
-		delete(offer.Parts[0].Refs, extra[0])
-		offer.Parts[0].Refs[workspace.Ref(baselineLabel(s.Agent))] = baseline
+	if refs := offer.Parts[0].Refs; s.Agent != s.owner {
+		if baseline, ok := refs[marks[0]]; ok {
+			refs[workspace.Ref(baselineLabel(s.Agent))] = baseline
+		}
+		delete(refs, marks[0])
+		delete(refs, marks[1])
 	}
 	return &offer, taken, nil
 }

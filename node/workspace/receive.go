@@ -189,10 +189,16 @@ func (r Repo) unpackPart(ctx context.Context, archive fs.FS, dir string, p Part,
 		}
 		missing := maps.Clone(p.Refs)
 		for name := range strings.FieldsSeq(existing) {
-			delete(missing, name)
+			if !strings.HasPrefix(name, refPrefix) {
+				delete(missing, name)
+			}
 		}
 		for name, id := range missing {
-			commands = append(commands, "create "+name+" "+id)
+			verb := "create "
+			if strings.HasPrefix(name, refPrefix) {
+				verb = "update "
+			}
+			commands = append(commands, verb+name+" "+id)
 		}
 	}
 	_, err = r.GitInput(ctx, terminated(commands, "\n"), nil, "update-ref", "--stdin")

@@ -35,7 +35,7 @@ type Part struct {
 	// Shallow are the commits whose parents the source lacks.
 	Shallow []string `json:"shallow,omitempty"`
 	Remotes []Remote `json:"remotes,omitempty"`
-	// Refs travel along, and are made where the target has no ref of the name.
+	// Refs travel along. Only Hesper's own replace a ref that the target has.
 	Refs map[string]string `json:"refs,omitempty"`
 	// Upstream is the remote and the ref that the checked-out branch follows.
 	Upstream [2]string `json:"upstream,omitzero"`
