@@ -134,6 +134,11 @@ func TestMoveThereAndBack(t *testing.T) {
 			checkout := p.clone()
 			untouched, state := gittest.State(t, checkout), gittest.State(t, p.dir)
 			agent := p.start("--kind", kind, "--name", "fix")
+			var viewer *nodetest.Terminal
+			if kind == "claude" {
+				viewer = p.laptop.Terminal(120, 40, p.dir, "hesperctl", "attach", agent.ID)
+				viewer.Await("the first answer")
+			}
 
 			there := p.move(agent.ID, "--to", "mini")
 			if there.ID != agent.ID || there.Name != "fix" || there.Machine != "mini" || there.Session != agent.Session || there.Branch != "main-fix" || there.Dir != p.mini.Path("worktrees/app/fix") {
@@ -148,6 +153,9 @@ func TestMoveThereAndBack(t *testing.T) {
 			}
 			request := p.ask(p.laptop, agent.ID, "the second answer")
 			moveExpect(t, request.Body, "the first answer", "moved from the machine laptop to mini", there.Dir)
+			if viewer != nil {
+				viewer.Await("the second answer")
+			}
 
 			gittest.Sh(t, there.Dir, "git commit -qm there; echo more >>src/kept; git add src/kept; echo new >made; rm link")
 			state = gittest.State(t, there.Dir)
@@ -158,6 +166,10 @@ func TestMoveThereAndBack(t *testing.T) {
 			p.expectState(p.dir, state)
 			p.awaitOne(agent.ID, p.laptop)
 			moveExpect(t, p.ask(p.mini, agent.ID, "the third answer").Body, "the first answer", "the second answer", "from the machine mini to laptop")
+			if viewer == nil {
+				return
+			}
+			viewer.Await("the third answer")
 			if again := p.move(agent.ID, "--to", "mini"); again.Dir != there.Dir || again.Branch != there.Branch {
 				t.Fatalf("%+v", again)
 			}
@@ -370,4 +382,10 @@ func TestCheckpointsOutliveTheWorktree(t *testing.T) {
 		t.Fatalf("%+v", list)
 	}
 	p.expectState(strings.TrimSpace(p.laptop.Ctl("checkpoints", "restore", list[0].Commit[:10])), state)
+
+	idle := p.laptop.NewAgent("--kind", "shell", "--project", p.dir, "--worktree")
+	p.laptop.Ctl("rm", idle.ID, "--force")
+	nodetest.Await(t, "the checkpoints of an agent that did nothing to go", func() bool {
+		return p.laptop.Git(p.dir, "for-each-ref", "refs/hesper/"+idle.ID) == ""
+	})
 }

@@ -92,7 +92,9 @@ func openCheckpoints(b *base) *Checkpoints {
 	})
 	b.Host.Changed.Subscribe(func(change agent.Change) {
 		if change.Removed {
-			c.last.Delete(change.New.ID)
+			if c.last.Delete(change.New.ID); change.New.Closed {
+				b.tasks.Go(func() { warn("drop checkpoints", change.New.ID, c.dropIfIdle(b.life, change.New.ID)) })
+			}
 		} else if change.TurnEnded() && change.New.Kind != api.Shell && !change.New.Suspended {
 			b.tasks.Go(func() {
 				_, err := c.automatic(b.life, change.New, atTurnEnd)

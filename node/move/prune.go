@@ -40,28 +40,55 @@ func (m *Mover) pruneCheckpoints(ctx context.Context, before time.Time) error {
 		return here || standing
 	}
 	for repo, group := range expired(ctx, entries, before, inUse) {
-		var labels []string
-		for _, e := range group {
-			if e.Reason == atStart {
-				labels = append(labels, acceptedLabel(e.Agent))
-			}
-			labels = append(labels, probeLabel(e.Agent), e.Label)
+		err = errors.Join(err, m.Checkpoints.drop(ctx, repo, group))
+	}
+	return err
+}
+
+func (c *Checkpoints) drop(ctx context.Context, repo workspace.Repo, entries []entry) (err error) {
+	var labels []string
+	for _, e := range entries {
+		if e.Reason == atStart {
+			labels = append(labels, acceptedLabel(e.Agent))
 		}
-		// Where the repository is gone, or on a disk that is not mounted, there is nothing to free.
-		if _, missing := os.Stat(repo.CommonDir); missing == nil {
-			if failure := errors.Join(repo.Surviving().Drop(ctx, labels...), repo.Compact(ctx)); failure != nil {
-				err = errors.Join(err, failure)
-				continue
-			}
+		labels = append(labels, probeLabel(e.Agent), e.Label)
+	}
+	// Where the repository is gone there is nothing to free.
+	if _, missing := os.Stat(repo.CommonDir); missing == nil {
+		if err := errors.Join(repo.Surviving().Drop(ctx, labels...), repo.Compact(ctx)); err != nil {
+			return err
 		}
-		for _, e := range group {
-			err = errors.Join(err, m.Checkpoints.ledger.delete(e.Label))
-			if left, _, _ := m.folders.get(string(e.Agent)); left.Checkpoint == e.Commit {
-				err = errors.Join(err, m.folders.delete(string(e.Agent)))
-			}
+	}
+	for _, e := range entries {
+		err = errors.Join(err, c.ledger.delete(e.Label))
+		if left, _, _ := c.folders.get(string(e.Agent)); left.Checkpoint == e.Commit {
+			err = errors.Join(err, c.folders.delete(string(e.Agent)))
 		}
 	}
 	return err
+}
+
+// dropIfIdle frees the checkpoints of a forgotten agent at once if it changed
+// nothing, and they hold nothing that is not committed.
+func (c *Checkpoints) dropIfIdle(ctx context.Context, id api.AgentID) error {
+	entries, err := c.newestFirst(id)
+	if err != nil || len(entries) == 0 || len(entries) > 3 {
+		return err
+	}
+	if slices.ContainsFunc(entries, func(e entry) bool {
+		return e.Repo.CommonDir != entries[0].Repo.CommonDir || e.Reason == onRequest || onlyCopy(ctx, e)
+	}) {
+		return nil
+	}
+	first, last := entries[len(entries)-1], entries[0]
+	begun, err := first.Repo.Surviving().Load(ctx, first.Commit)
+	if err != nil {
+		return err
+	}
+	if ended, err := last.Repo.Surviving().Load(ctx, last.Commit); err != nil || !ended.Same(begun) {
+		return err
+	}
+	return c.drop(ctx, last.Repo, entries)
 }
 
 // expired picks, from entries that are listed newest first, those that may go.

@@ -311,7 +311,9 @@ func (w *capture) fastImport(ctx context.Context, write func() error) (string, e
 	out, err := w.repo.run(ctx, call{
 		args:   []string{"fast-import", "--quiet", "--force", "--done", "--depth=0"},
 		config: []string{"pack.compression=1", "core.ignoreCase=false"},
-		stdin:  input,
+		// Otherwise glibc returns zlib's buffers to the system after every object.
+		env:   []string{"MALLOC_TOP_PAD_=2097152"},
+		stdin: input,
 	})
 	input.Close()
 	writer.Wait()

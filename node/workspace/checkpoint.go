@@ -231,7 +231,8 @@ func (r Repo) Drop(ctx context.Context, labels ...string) error {
 // with the same files, and nothing staged or nested beside them.
 func (r Repo) Committed(ctx context.Context, c Checkpoint) (bool, error) {
 	if c.Head == "" {
-		return false, nil
+		files, err := r.Git(ctx, "ls-tree", c.Files)
+		return err == nil && files == "" && c.Files == c.Staged && len(c.Nested) == 0, err
 	}
 	for path, id := range c.Nested {
 		repo, ok, err := r.nested(ctx, string(path))
@@ -258,7 +259,12 @@ func (r Repo) Surviving() Repo {
 	if exists(r.GitDir) && exists(r.Root) {
 		return r
 	}
-	survivor := bare(r.CommonDir)
-	survivor.Main, survivor.Plain = r.Main, r.Plain
-	return survivor
+	return r.Store()
+}
+
+// Store is r's objects and refs, without its working tree.
+func (r Repo) Store() Repo {
+	store := bare(r.CommonDir)
+	store.Main, store.Plain = r.Main, r.Plain
+	return store
 }

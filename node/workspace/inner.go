@@ -71,10 +71,7 @@ func (r Repo) restoreInner(ctx context.Context, dir folder, path Path, outerFrom
 	if err := dir.reach(string(path) + "/file"); err != nil {
 		return err
 	}
-	depot := source.outer.depot(source.prefix + string(path))
-	if own, ok, _ := source.outer.nested(ctx, source.prefix+string(path)); ok && own.holds(ctx, id) {
-		depot = own
-	}
+	depot := source.holder(ctx, path, id)
 	if !exists(depot.Root) {
 		return ErrNoCheckpoint
 	}
@@ -99,6 +96,14 @@ func (r Repo) restoreInner(ctx context.Context, dir folder, path Path, outerFrom
 		branch = ""
 	}
 	return inner.SetHead(ctx, to, branch)
+}
+
+// holder is the repository that has an inner checkpoint, if any does.
+func (o origin) holder(ctx context.Context, path Path, id string) Repo {
+	if own, ok, _ := o.outer.nested(ctx, o.prefix+string(path)); ok && own.holds(ctx, id) {
+		return own
+	}
+	return o.outer.depot(o.prefix + string(path))
 }
 
 func (r Repo) holds(ctx context.Context, id string) bool {

@@ -91,7 +91,13 @@ func (r Repo) Compact(ctx context.Context) error {
 	if !r.Plain {
 		return nil
 	}
-	return bare(r.GitDir).do(ctx, "gc", "--quiet")
+	store := bare(r.GitDir)
+	if refs, err := store.Git(ctx, "for-each-ref", "--count=1"); err != nil {
+		return err
+	} else if refs == "" {
+		return os.RemoveAll(r.GitDir)
+	}
+	return store.do(ctx, "gc", "--quiet")
 }
 
 // Small reports whether a plain folder has at most so many entries and bytes,

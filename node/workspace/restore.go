@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -290,7 +291,10 @@ func (r Repo) Empty() error {
 }
 
 // RestoreFrom fills an empty working tree with a checkpoint that was taken in
-// another working tree of the same repository.
+// another working tree of the same repository. It leaves out the inner
+// repositories that were deleted, and their checkpoints with them.
 func (r Repo) RestoreFrom(ctx context.Context, other Repo, c Checkpoint) error {
+	c.Nested = maps.Clone(c.Nested)
+	maps.DeleteFunc(c.Nested, func(path Path, id string) bool { return !(origin{other, ""}).holder(ctx, path, id).holds(ctx, id) })
 	return r.restore(ctx, nil, c, origin{other, ""})
 }
