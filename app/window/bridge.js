@@ -2,7 +2,7 @@
 (() => {
   if (globalThis.hesperApp) return;
   const send = (text) => webkit.messageHandlers.external.postMessage(text);
-  const tell = (type, text = "", keys) => send(JSON.stringify({ type, text, keys }));
+  const tell = (type, text = "", more = {}) => send(JSON.stringify({ type, text, ...more }));
 
   globalThis.hesperApp = {
     // A menu's key goes back to the page as a key, so that dialogs and the shortcut recorder get it.
@@ -22,7 +22,15 @@
       const isFree = (document.activeElement ?? document.body).dispatchEvent(new KeyboardEvent("keydown", init));
       if (isFree && key === "z") document.execCommand(init.shiftKey ? "redo" : "undo");
     },
+    drop({ Name, Type, Content, X, Y }) {
+      const dataTransfer = new DataTransfer();
+      const bytes = Uint8Array.from(atob(Content ?? ""), (byte) => byte.charCodeAt(0));
+      dataTransfer.items.add(new File([bytes], Name, { type: Type }));
+      document.elementFromPoint(X, Y)?.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    },
   };
+  globalThis._wails ??= {};
+  _wails.handlePlatformFileDrop = (paths, x, y) => tell("drop", "", { paths, x, y });
 
   const attach = () => {
     if (!globalThis.hesper) return;
@@ -38,7 +46,7 @@
     const tellTitle = () => tell("title", document.title);
     new MutationObserver(tellTitle).observe(document.querySelector("title"), { childList: true });
     tellTitle();
-    hesper.onKeys((keys) => tell("keys", "", keys));
+    hesper.onKeys((keys) => tell("keys", "", { keys }));
     // Wails holds scripts back until its own runtime, which the page does not load, says this.
     send("wails:runtime:ready");
   };

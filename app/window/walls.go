@@ -109,6 +109,7 @@ func (ws *walls) open(route string, view url.Values) *application.WebviewWindow 
 		options.Width, options.Height = 960, 640
 	}
 	if !onMac {
+		options.EnableFileDrop = true
 		// Wails takes these for undo and redo, and Ctrl+Z belongs to the terminal.
 		options.KeyBindings = map[string]func(application.Window){
 			"ctrl+z":       func(w application.Window) { call(w, "hesperApp.press", "ctrl+z") },
@@ -158,8 +159,8 @@ func (ws *walls) run(id, chord string) {
 	}
 }
 
-func call(w application.Window, function, argument string) {
-	quoted, _ := json.Marshal(argument) // a string always encodes
+func call(w application.Window, function string, argument any) {
+	quoted, _ := json.Marshal(argument) // text, numbers and bytes always encode
 	w.ExecJS(fmt.Sprintf("%s(%s)", function, quoted))
 }
 
@@ -171,6 +172,8 @@ func (ws *walls) receive(w application.Window, text string, from *application.Or
 	var message struct {
 		Type, Text string
 		Keys       map[string]string
+		Paths      []string
+		X, Y       int
 	}
 	if !strings.HasPrefix(from.Origin+"/", origin+"/") || json.Unmarshal([]byte(text), &message) != nil {
 		return
@@ -184,6 +187,8 @@ func (ws *walls) receive(w application.Window, text string, from *application.Or
 		if view, err := url.ParseQuery(message.Text); err == nil {
 			ws.open("", view)
 		}
+	case "drop":
+		replayDrop(w, message.Paths, message.X, message.Y)
 	case "close":
 		w.Close()
 	case "link":
