@@ -87,7 +87,9 @@ func host(t *testing.T, dir string, argv ...string) {
 // for Go's caches; all else by a stranger.
 func TestInstallFromACloneAndFromAnArchive(t *testing.T) {
 	nodetest.NeedNamespaces(t)
-	nodetest.Tool(t, "zig")
+	if os.Getenv("NATIVE") == "" {
+		nodetest.Tool(t, "zig")
+	}
 	lab := nodetest.New(t)
 	host(t, lab.Dir, "chmod", "755", ".")
 	host(t, lab.Dir, "cp", "-L", filepath.Join(nodetest.AgentCLIs(t), "claude"), ".")

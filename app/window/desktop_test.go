@@ -156,7 +156,11 @@ func (d *desktop) awaitWindows(titles ...string) {
 	d.t.Helper()
 	nodetest.Eventually(d.t, func() error {
 		var got, ids []string
-		for id := range strings.FieldsSeq(d.m.Exec(d.m.Command("xdotool", "search", "--onlyvisible", "--name", ".")).Stdout) {
+		found := d.search(".")
+		if found.Stderr != "" { // a window went away during the search
+			return fmt.Errorf("xdotool: %v", found)
+		}
+		for id := range strings.FieldsSeq(found.Stdout) {
 			// A menu or tooltip is named after the program.
 			if title := strings.TrimSpace(d.m.Exec(d.m.Command("xdotool", "getwindowname", id)).Stdout); title != "hesper" {
 				got, ids = append(got, title), append(ids, id)
@@ -170,6 +174,10 @@ func (d *desktop) awaitWindows(titles ...string) {
 		}
 		return nil
 	})
+}
+
+func (d *desktop) search(title string) nodetest.Result {
+	return d.m.Exec(d.m.Command("xdotool", "search", "--onlyvisible", "--name", title))
 }
 
 func (d *desktop) xdo(args ...string) { d.m.Run("xdotool", args...) }

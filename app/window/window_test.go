@@ -58,7 +58,7 @@ func TestAppOnADesktop(t *testing.T) {
 	d.xdo("key", "ctrl+alt+shift+a")
 	awaitAgents(3)
 	d.xdo("key", "ctrl+shift+0", "mousemove", "20", "12", "click", "1")
-	m.Run("xdotool", "search", "--sync", "--onlyvisible", "--name", "^hesper$")
+	nodetest.Await(t, "the File menu", func() bool { return d.search("^hesper$").Code == 0 })
 	d.xdo("mousemove", "60", "62")
 	d.picture("menu")
 	d.xdo("click", "1")
