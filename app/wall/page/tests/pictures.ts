@@ -69,8 +69,10 @@ scenario(
     await everySurface(wall, "01");
 
     const site = async (machine: typeof laptop) => ["--project", await machine.do("path", "projects/site")];
+    const limiter = await laptop.start("codex", "rate limiter", "Add a rate limiter, with @tests", "--worktree");
+    await laptop.ctl("wait", limiter.id); // Codex sets up its home, and complains to others that start meanwhile
     const others = [
-      await laptop.start("codex", "rate limiter", "Add a rate limiter, with @tests", "--worktree"),
+      limiter,
       await laptop.start("codex", "migrate the schema", "Run it @esc make migrate"),
       await studio.start("claude", "pricing page", "Store the plans @ask", ...(await site(studio))),
       await laptop.start("codex", "fix the dark theme", "Fix the dark @theme", ...(await site(laptop))),
@@ -82,7 +84,6 @@ scenario(
       ),
     ];
     await eventually(async () => assert.equal((await laptop.json<Agent[]>("queue")).length >= 2, true));
-    await laptop.ctl("wait", others[0].id, "--until", "settled");
     await allPainted(wall, 6);
     await wall.press("view.sidebar");
     await picture(wall, "06-sidebar");
