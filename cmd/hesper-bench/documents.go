@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"flag"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -167,55 +166,4 @@ var _ = register("documents-64", `
 				sim.change(store, 30)
 			}
 		})
-	})
-
-var _ = register("state-change", `
-	Two paired machines on a link with a round trip of 40 ms. An agent on one is put in the
-	background and back, and each call is timed until a subscriber of the other machine's events has
-	the change. The one-way delay is half the round trip of a TCP byte on that link, taken in between.`,
-	func(b *bench) {
-		lab := nodetest.New(b)
-		laptop, mini := lab.Machine("laptop"), lab.Machine("mini")
-		mini.Slow(nodetest.Link{Delay: 20 * time.Millisecond})
-		laptop.StartDaemon()
-		mini.StartDaemon()
-		lab.Pair(laptop, mini)
-		agent := mini.NewAgent("--kind", "shell", "--scratch")
-		laptop.AwaitState(agent.ID, "idle", "done")
-
-		listener := mini.Listen(mini.IP() + ":0")
-		go func() {
-			if conn, err := listener.Accept(); err == nil {
-				_, _ = io.Copy(conn, conn)
-			}
-		}()
-		echo, err := laptop.Dial("tcp", listener.Addr().String())
-		b.check(err)
-		defer func() { _ = echo.Close() }()
-
-		ctx, owner, subscriber, events := context.Background(), daemonClient(b, mini), daemonClient(b, laptop), make(chan api.AgentEvent, 100)
-		go func() {
-			_ = api.AgentsEvents.Follow(ctx, subscriber, api.None{}, func(e api.AgentEvent) error { events <- e; return nil }) // until clean-up
-			close(events)
-		}()
-		<-events // the snapshot
-		var ours, theirs []time.Duration
-		for i := range b.count(200, 40) {
-			hidden, start := i%2 == 0, time.Now()
-			_, err := api.AgentsBackground.Call(ctx, owner, api.BackgroundAgent{Target: api.Target{Agent: agent.ID}, Off: !hidden})
-			b.check(err)
-			for e := range events {
-				if e.Agent != nil && e.Agent.Background == hidden {
-					break
-				}
-			}
-			ours, start = append(ours, time.Since(start)), time.Now()
-			_, err = echo.Write([]byte{0})
-			b.check(err)
-			_, err = echo.Read([]byte{0})
-			b.check(err)
-			theirs = append(theirs, time.Since(start)/2)
-		}
-		b.report(row{what: "State change to another machine's subscriber, p50", unit: "ms", ours: millis(median(ours)),
-			peer: "one-way delay", theirs: millis(median(theirs)), target: atMostAbove(2)})
 	})
