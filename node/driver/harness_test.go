@@ -27,6 +27,10 @@ type cli struct {
 
 var clis = []cli{{"claude", claude.Driver{}}, {"codex", codex.Driver{}}, {"opencode", opencode.Driver{}}}
 
+// relaunched are the CLIs for tests that need processes of their own. OpenCode
+// is slow to start, and joins them only in the long tests.
+var relaunched = clis[:2]
+
 // agent is a real CLI under a real keeper, with a person at its terminal.
 type agent struct {
 	*testing.T
@@ -121,7 +125,10 @@ func (a *agent) follow() {
 		_ = run.Follow(ctx, func(s driver.Status) {
 			a.mu.Lock()
 			defer a.mu.Unlock()
-			a.seen, a.last = append(a.seen, s), s
+			if s.State != a.last.State {
+				a.seen = append(a.seen, s)
+			}
+			a.last = s
 		})
 	})
 	a.run, a.unfollow = run, func() { cancel(); following.Wait() }
@@ -134,7 +141,7 @@ func (a *agent) status() driver.Status {
 	return a.last
 }
 
-// states returns the states shown since it was last called, without repeats.
+// states returns the states entered since it was last called.
 func (a *agent) states() (states []api.State) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -142,7 +149,7 @@ func (a *agent) states() (states []api.State) {
 		states = append(states, s.State)
 	}
 	a.seen = nil
-	return slices.Compact(states)
+	return states
 }
 
 func (a *agent) screen() string {

@@ -36,7 +36,7 @@ func forEachCLI(t *testing.T, some []cli, play func(*agent)) {
 }
 
 func TestLaunchOptions(t *testing.T) {
-	forEachCLI(t, clis, func(a *agent) {
+	forEachCLI(t, relaunched, func(a *agent) {
 		a.machine.WriteFile("mcp.js", mcpServer)
 		a.machine.WriteFile("guard", "#!/bin/sh\nif grep -q forbidden; then echo 'the guard says no' >&2; exit 2; fi\n")
 		// Another folder for settings and conversations, as for a second account.
@@ -76,7 +76,7 @@ func TestLargestTaskArrivesWhole(t *testing.T) {
 		fmt.Fprintf(&text, "línea %d 'of' \"it\"\n", i)
 	}
 	task := text.String() + strings.Repeat("z", api.MaxText-text.Len())
-	forEachCLI(t, clis, func(a *agent) {
+	forEachCLI(t, relaunched, func(a *agent) {
 		_, err := driver.Prepare(a.driver, driver.Launch{Place: a.place, RunDir: a.TempDir(), Task: task + "z"})
 		a.expect(api.CodeOf(err) == api.TooLarge, "one byte more: %v", err)
 		a.start(driver.Launch{Task: task})

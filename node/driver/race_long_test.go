@@ -12,6 +12,8 @@ import (
 	"hesper/node/nodetest/model"
 )
 
+func init() { relaunched = clis }
+
 // The model asks for a command just as a message is typed, a little earlier each time.
 func TestNoSendApprovesADialogThatOpensMeanwhile(t *testing.T) {
 	forEachCLI(t, clis[:2], func(a *agent) {
