@@ -21,7 +21,7 @@ var (
 		profiles.list node.status tree.log tree.tools mcp.exchange`)
 	treeOpenBelow = strings.Fields(`agents.request agents.screen agents.result agents.interrupt agents.stop agents.kill agents.sleep
 		agents.resume agents.close agents.reopen agents.remove agents.background agents.rename agents.send agents.sends
-		agents.cancelSend agents.move agents.cancelMove checkpoints.take`)
+		agents.cancelSend agents.move agents.cancelMove checkpoints.take review.diff review.evidence`)
 )
 
 func TestEveryOperationAsParentChildSiblingAndStranger(t *testing.T) {
