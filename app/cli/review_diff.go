@@ -50,6 +50,11 @@ func (o output) diff(d wholeDiff, filesOnly bool) {
 	if len(d.Files) == 0 {
 		o.line("Nothing to review.")
 		o.notes(d.Notes)
+		if d.Uncommitted {
+			o.line("Commits on %s still hold changes that were rejected or undone. `hesperctl review accept` commits their removal.", d.Branch)
+		} else if d.MergeInto != "" {
+			o.line("`hesperctl review merge` brings %s to %s.", d.Branch, d.MergeInto)
+		}
 		return
 	}
 	title := describeSize(d.Size)

@@ -57,6 +57,9 @@ type Diff struct {
 	Files   []DiffFile `json:"files" help:"the riskiest first"`
 	Next    int        `json:"next,omitempty" help:"where the next page starts, if there is one"`
 	Notes   []string   `json:"notes,omitempty" help:"what the diff leaves out, or may have too much of"`
+	// These say what follows once the diff is empty.
+	Uncommitted bool   `json:"uncommitted,omitempty" help:"commits still hold rejected or undone changes, whose removal review.accept commits"`
+	MergeInto   string `json:"mergeInto,omitempty" help:"the branch that review.merge would bring the accepted work to"`
 }
 
 // DiffFile is the change to one file.

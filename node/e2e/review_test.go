@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +41,18 @@ func reviewList(m *nodetest.Machine) (items []api.Reviewable) {
 	return items
 }
 
+// reviewFinish allows all that an agent asks for, until its turn is over.
+func reviewFinish(m *nodetest.Machine, id string) nodetest.Agent {
+	for {
+		m.Ctl("wait", id, "--until", "settled", "--timeout", "2m")
+		if a := m.Agent(id); a.State == "approval" {
+			m.Ctl("approve", id)
+		} else if a.State != "working" {
+			return a
+		}
+	}
+}
+
 // reviewExpect runs a script in a folder, and compares what it prints.
 func reviewExpect(t *testing.T, dir, script, want string) {
 	t.Helper()
@@ -61,9 +72,10 @@ func reviewShell(t *testing.T, m *nodetest.Machine, name, before string, flags .
 	return a
 }
 
-const reviewChanges = `git diff -U0 %s -- list | grep '^[-+][^-+]' || true`
-
-func reviewChanged(revisions string) string { return strings.Replace(reviewChanges, "%s", revisions, 1) }
+// reviewChanged is a script that prints the lines of list that git finds changed.
+func reviewChanged(revisions string) string {
+	return "git diff -U0 " + revisions + " -- list | grep '^[-+][^-+]'"
+}
 
 func TestReviewOfARemoteAgent(t *testing.T) {
 	t.Parallel()
@@ -71,13 +83,15 @@ func TestReviewOfARemoteAgent(t *testing.T) {
 	dir := mini.Project("app")
 	mini.WriteFile("projects/app/test.sh", "#!/bin/sh\ngrep -q two list\n")
 	gittest.Sh(t, dir, "seq 40 >list; git add .; git commit -qm list")
-	lab.Model.Script("work", model.Steps(model.Write("new.txt", "a fresh file\n"), model.Shell("sed -i 's/^2$/two/; s/^20$/twenty/' list"), model.Shell("./test.sh")))
-	a := laptop.NewAgent("@work", "--machine", "mini", "--project", dir, "--branch", "fix", "--profile", "claude-unattended")
-	a = laptop.AwaitState(a.ID, "done")
+	lab.Model.Script("work", model.Step{Call: model.Write("new.txt", "a fresh file\n")},
+		model.Step{Call: model.Shell("sed -i 's/^2$/two/; s/^20$/twenty/' list")}, model.Step{Call: model.Shell("./test.sh")})
+	a := laptop.NewAgent("@work", "--machine", "mini", "--project", dir, "--branch", "fix", "--kind", "claude")
+	a = reviewFinish(laptop, a.ID)
 	if d := reviewDiff(laptop, a.ID); len(d.Evidence.Checks) != 1 || d.Evidence.Checks[0].Outcome != "passed" || d.Evidence.Checks[0].Age != "current" {
 		t.Errorf("evidence: %+v", d.Evidence)
 	}
-	histTurn(laptop, a.ID, "@sh sed -i 's/^39$/last/' list")
+	laptop.Ctl("send", a.ID, "@sh sed -i 's/^39$/last/' list")
+	reviewFinish(laptop, a.ID)
 	laptop.Refused(7, "has changed", "review", "accept", a.ID)
 	if items := reviewList(laptop); len(items) != 1 || items[0].Machine != "mini" || items[0].DiffSize != (api.DiffSize{Files: 2, Added: 4, Removed: 3}) {
 		t.Fatalf("%+v", items)
@@ -184,7 +198,7 @@ func TestReviewDecisions(t *testing.T) {
 	if d = reviewDiff(m, a.ID); len(d.Files) != 6 || slices.ContainsFunc(d.Files, func(f api.DiffFile) bool { return len(f.Hunks[0].Text) < 800_000 }) {
 		t.Errorf("%d files of %+v", len(d.Files), d.Size)
 	}
-	if err := os.RemoveAll(filepath.Clean(a.Dir)); err != nil {
+	if err := os.RemoveAll(a.Dir); err != nil {
 		t.Fatal(err)
 	}
 	m.Refused(3, "is gone", "review", "diff", a.ID)
@@ -195,8 +209,8 @@ func TestReviewFollowsAMove(t *testing.T) {
 	_, laptop, mini := histPair(t)
 	dir := laptop.Project("app")
 	gittest.Sh(t, dir, "seq 40 >list; git add .; git commit -qm list; echo mine >notes")
-	a := laptop.NewAgent("@sh sed -i 's/^2$/two/; s/^20$/twenty/' list", "--project", dir, "--profile", "claude-unattended")
-	laptop.AwaitState(a.ID, "done")
+	a := laptop.NewAgent("@sh sed -i 's/^2$/two/; s/^20$/twenty/' list", "--project", dir, "--kind", "claude")
+	reviewFinish(laptop, a.ID)
 	laptop.Ctl("review", "accept", a.ID, "--hunk", reviewDiff(laptop, a.ID).hunk(t, "+two"))
 	mini.Trust(mini.Path("projects/app"))
 	laptop.Ctl("move", a.ID, "--to", "mini")

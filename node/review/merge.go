@@ -40,6 +40,18 @@ func (v *view) mergeOffer(ctx context.Context) (string, error) {
 	return base, nil
 }
 
+// nextStep says what remains to be done with a branch whose diff is empty.
+func (v *view) nextStep(ctx context.Context, page *api.Diff) error {
+	a, err := v.plan(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if page.Uncommitted = len(a.toHead) > 0; len(a.unaccepted()) == 0 {
+		page.MergeInto, err = v.mergeOffer(ctx)
+	}
+	return err
+}
+
 func (r *Reviewer) merge(ctx context.Context, p api.MergeBranch) (done api.Merged, err error) {
 	defer r.lock(p.ID())()
 	v, err := r.look(ctx, p.ID(), readAnew)

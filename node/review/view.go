@@ -181,6 +181,11 @@ func (r *Reviewer) diff(ctx context.Context, p api.DiffRequest) (api.Diff, error
 	}
 	page := api.Diff{Version: v.version, Size: v.size, Branch: string(v.now.Branch), Notes: slices.Concat(v.notes, r.company(v))}
 	page.Files, page.Next = diff.Page(v.files, p.From, p.Words)
+	if len(v.files) == 0 && v.now.Head != v.first.Head {
+		if err := v.nextStep(ctx, &page); err != nil {
+			return page, err
+		}
+	}
 	if p.Remember && p.From == 0 {
 		return page, r.save(v, func(s *state) { s.Shown[r.reader(ctx)] = v.version })
 	}

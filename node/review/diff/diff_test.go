@@ -34,7 +34,7 @@ func TestEveryKindOfChangeByRisk(t *testing.T) {
 	t.Parallel()
 	repo, files := between(t, t.TempDir(),
 		`seq 40 >old.go; seq 9 >a_test.go; echo x >tool; echo x >retyped; printf 'a\0' >blob; echo one >README.md; echo v1 >go.sum`,
-		`mv old.go 'new "name".go'; echo 41 >>new*; seq 3 >a_test.go; chmod +x tool; rm retyped; ln -s tool retyped; printf 'b\0c' >blob
+		`echo 41 >>old.go; mv old.go 'new "name".go'; seq 3 >a_test.go; chmod +x tool; rm retyped; ln -s tool retyped; printf 'b\0c' >blob
 		echo two >README.md; echo v2 >go.sum; echo KEY=1 >.env; : >empty; seq 300000 >huge; echo 'diff --git a/x b/x' >'line
 break'`)
 	var got []string
@@ -145,13 +145,13 @@ func TestPagesFitOneMessage(t *testing.T) {
 
 func TestChangedWords(t *testing.T) {
 	for text, want := range map[string]string{
-		"-retry(3, time.Second)\n+retry(5, time.Minute)":             "3 Second 5 Minute",
-		"-a := load(path)\n+// new\n+a := load(path, mode)":          ", mode",
-		"-one thing entirely\n+quite another matter":                 "",
-		"-😀 naïve 日本語です x\n+😀 naïve 日本人です x":                           "語 人",
-		"-the same line\r\n+the same line":                           "␍",
-		" context\r\n-x = one + 1\r\n+x = one + 2\r":                 "1 2",
-		"-if admin { run() }\n+if admin \u202e{ run() }":             "\ufffd",
+		"-retry(3, time.Second)\n+retry(5, time.Minute)":           "3 Second 5 Minute",
+		"-a := load(path)\n+// new\n+a := load(path, mode)":        ", mode",
+		"-one thing entirely\n+quite another matter":               "",
+		"-😀 naïve 日本語です x\n+😀 naïve 日本人です x":                       "語 人",
+		"-the same line\r\n+the same line":                         "␍",
+		" context\r\n-x = one + 1\r\n+x = one + 2\r":               "1 2",
+		"-if admin { run() }\n+if admin \u202e{ run() }":           "\ufffd",
 		"-last line a\n\\ No newline at end of file\n+last line b": "a b",
 	} {
 		text = printable(text)

@@ -64,8 +64,9 @@ func (r *reader) script(text string, decisive bool, depth int) {
 // list reads statements. decisive says that their failure fails the line.
 func (r *reader) list(stmts []*syntax.Stmt, decisive bool, depth int) {
 	for i, stmt := range stmts {
-		_, compound := stmt.Cmd.(*syntax.BinaryCmd) // set -e overlooks a failure in the middle of one
-		r.statement(stmt, decisive && (i == len(stmts)-1 || r.errexit && !compound), depth)
+		chain, binary := stmt.Cmd.(*syntax.BinaryCmd)
+		overlooked := binary && chain.Op == syntax.AndStmt // by set -e
+		r.statement(stmt, decisive && (i == len(stmts)-1 || r.errexit && !overlooked), depth)
 	}
 }
 
