@@ -4,6 +4,7 @@ import { inbox } from "./inbox";
 import { machines, pair } from "./machines";
 import { move } from "./move";
 import { palette } from "./palette";
+import { review } from "./review";
 import { scope } from "./scope";
 import { sends } from "./sends";
 import { shortcuts } from "./shortcuts";
@@ -16,6 +17,7 @@ import { tree } from "./tree";
 export const surfaces: Surface[] = [
   inbox,
   history,
+  review,
   tree,
   channels,
   tickets,

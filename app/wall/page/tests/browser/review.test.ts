@@ -49,7 +49,13 @@ scenario("a remote agent's work is reviewed by keyboard and by mouse", async (wa
   await studio.do("write", "work.sh", work);
   const sh = (dir: string, script: string) => studio.do("run", "sh", "-ec", `cd '${dir}'; ${script}`);
   await sh("projects/api", "git add .; git commit -qm sessions");
-  const agent = await studio.start("claude", "Shorten sessions", "@sh sh ~/work.sh && ./test.sh", "--branch", "short-sessions");
+  const agent = await studio.start(
+    "claude",
+    "Shorten sessions",
+    "@sh sh ~/work.sh && ./test.sh",
+    "--branch",
+    "short-sessions",
+  );
   await studio.ctl("wait", agent.id, "--until", "approval");
   await studio.ctl("approve", agent.id);
   const hunk = (text: string) => page.locator(".hunk", { hasText: text });
@@ -91,7 +97,9 @@ scenario("a remote agent's work is reviewed by keyboard and by mouse", async (wa
   await page.reload();
   await wall.button("Send 1 note").click();
   await wall.button("Send").click();
-  await eventually(async () => assert.match(await laptop.ctl("screen", agent.id), /session.go:5[\s\S]*from the settings/));
+  await eventually(async () =>
+    assert.match(await laptop.ctl("screen", agent.id), /session.go:5[\s\S]*from the settings/),
+  );
   await laptop.ctl("wait", agent.id, "--until", "done");
   await page.setViewportSize({ width: 390, height: 760 });
   await picture(wall, "phone");

@@ -2,14 +2,14 @@
 import { ChevronDown, ChevronRight } from "icons";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { DiffFile, Evidence } from "../../api";
+import type { Evidence } from "../../api";
 import { chordFor, commands, run, useCommands } from "../../commands/registry";
 import { Button, Keys, keepFocus } from "../../ui/controls";
 import { commandItems, openMenu } from "../../ui/menu";
 import { accept, merge, reject, type Subject, sendBack } from "./decisions";
 import { Finished } from "./finished";
 import { type HunkActions, HunkView, NoteField } from "./hunk";
-import { firstChange, foldedAtFirst, linesOf, type Piece } from "./lines";
+import { type DiffFile, firstChange, foldedAtFirst, linesOf, type Piece } from "./lines";
 import { changeNotes, noteOn, notesFor, place } from "./notes";
 
 export function Counts({ added, removed }: { added: number; removed: number }) {
@@ -24,7 +24,14 @@ export function Counts({ added, removed }: { added: number; removed: number }) {
 function FileHead({ file, folded, onClick }: { file: DiffFile; folded: boolean; onClick(): void }) {
   const Chevron = folded ? ChevronRight : ChevronDown;
   return (
-    <button type="button" class="file-head" tabIndex={-1} aria-expanded={!folded} onMouseDown={keepFocus} onClick={onClick}>
+    <button
+      type="button"
+      class="file-head"
+      tabIndex={-1}
+      aria-expanded={!folded}
+      onMouseDown={keepFocus}
+      onClick={onClick}
+    >
       <Chevron size={14} />
       <b class="clip">{file.path}</b>
       {file.status !== "modified" && <span class="muted">{file.status}</span>}
@@ -39,7 +46,8 @@ function FileHead({ file, folded, onClick }: { file: DiffFile; folded: boolean; 
   );
 }
 
-const toggled = <T,>(set: Set<T>, item: T) => new Set(set.has(item) ? [...set].filter((other) => other !== item) : [...set, item]);
+const toggled = <T,>(set: Set<T>, item: T) =>
+  new Set(set.has(item) ? [...set].filter((other) => other !== item) : [...set, item]);
 const clamp = (n: number, length: number) => Math.max(0, Math.min(length - 1, n));
 
 const hints = [
@@ -136,7 +144,6 @@ export function Changes({ subject, evidence, children }: Props) {
         ref={element}
         class={`changes ${canSend ? "" : "without-notes"}`}
         aria-label="Diff"
-        // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and has the keys of the review
         tabIndex={0}
         data-keys="review"
         onKeyDown={(event) => {
@@ -158,24 +165,28 @@ export function Changes({ subject, evidence, children }: Props) {
           <div key={file.path} class="file">
             <FileHead file={file} folded={isFolded(file)} onClick={() => setFlipped(toggled(flipped, file.path))} />
             {!isFolded(file) &&
-              byFile.get(file)?.map((piece) => (
-                <HunkView
-                  key={piece.hunk.id}
-                  agent={agent.id}
-                  piece={piece}
-                  cursor={piece === current ? line : undefined}
-                  picked={picks.has(piece.hunk.id)}
-                  evidence={evidence}
-                  notes={placed}
-                  actions={actions}
-                />
-              ))}
+              byFile
+                .get(file)
+                ?.map((piece) => (
+                  <HunkView
+                    key={piece.hunk.id}
+                    agent={agent.id}
+                    piece={piece}
+                    cursor={piece === current ? line : undefined}
+                    picked={picks.has(piece.hunk.id)}
+                    evidence={evidence}
+                    notes={placed}
+                    actions={actions}
+                  />
+                ))}
           </div>
         ))}
         {!current && <Finished diff={diff} />}
       </section>
       <span class="unseen" aria-live="polite">
-        {cursor.byKey && current && `${current.file.path}: ${current.hunk.summary ?? linesOf(current.hunk)[line]?.text}`}
+        {cursor.byKey &&
+          current &&
+          `${current.file.path}: ${current.hunk.summary ?? linesOf(current.hunk)[line]?.text}`}
       </span>
       {current && (
         <div class="dialog-foot">
@@ -202,4 +213,3 @@ export function Changes({ subject, evidence, children }: Props) {
     </>
   );
 }
-

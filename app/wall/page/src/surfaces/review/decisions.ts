@@ -1,10 +1,11 @@
 // What a reviewer can do. Each decision names the version of the diff that is on screen.
-import type { Agent, Decided, Diff } from "../../api";
+import type { Agent, Decided } from "../../api";
 import { undoable } from "../../state/undo";
 import { call, type Failure } from "../../trusted/rpc";
 import { count } from "../../ui/agent";
 import { ask, confirm } from "../../ui/prompts";
 import { attempt, sentence, toast } from "../../ui/toasts";
+import type { Diff } from "./lines";
 import { changeNotes, notesFor, place } from "./notes";
 
 export interface Subject {
@@ -16,8 +17,7 @@ export interface Subject {
 /** Runs a decision, and shows the diff anew whether or not it was refused. */
 async function decide<T>({ reload }: Subject, work: Promise<T>): Promise<T | undefined> {
   const withoutCommands = work.catch((error: Failure) => {
-    if (error.hint?.includes("hesperctl review")) error.hint = undefined;
-    throw error;
+    throw error.hint?.includes("hesperctl review") ? Object.assign(error, { hint: undefined }) : error;
   });
   return attempt(withoutCommands).finally(reload);
 }
@@ -28,7 +28,9 @@ const remarks = ({ notes }: Decided) => notes?.map(sentence).join("\n");
 export async function accept(subject: Subject, hunks: string[]): Promise<void> {
   const { agent, diff } = subject;
   const message = await ask({
-    title: hunks.length ? `Accept ${count(hunks.length, "hunk")}` : `Accept all changes to ${count(diff.size.files, "file")}`,
+    title: hunks.length
+      ? `Accept ${count(hunks.length, "hunk")}`
+      : `Accept all changes to ${count(diff.size.files, "file")}`,
     text: diff.branch && `They become a commit on ${diff.branch}. No file changes.`,
     label: "Commit message",
     value: agent.name,
@@ -39,7 +41,8 @@ export async function accept(subject: Subject, hunks: string[]): Promise<void> {
   const askAboutEarlier = async (error: Failure) => {
     if (error.code !== "exists") throw error;
     const question = { title: "Commit earlier work too?", text: `${sentence(error.message)}.`, danger: true };
-    if (await confirm({ ...question, action: "Commit both" })) return call("review.accept", { ...params, earlier: true });
+    if (await confirm({ ...question, action: "Commit both" }))
+      return call("review.accept", { ...params, earlier: true });
     return undefined;
   };
   const done = await decide(subject, call("review.accept", params).catch(askAboutEarlier));
@@ -70,14 +73,23 @@ export async function sendBack(subject: Subject): Promise<void> {
   });
   if (remark === null) return;
   const notes = [...placed.values()].map(({ path, line, old, text }) => ({ path, line, old, text }));
-  const message = [remark, ...loose.map(({ path, quote, text }) => `${path}, earlier:\n> ${quote}\n${text}`)].join("\n\n");
-  const send = await decide(subject, call("review.sendBack", { agent: agent.id, version: diff.version, notes, message }));
+  const message = [remark, ...loose.map(({ path, quote, text }) => `${path}, earlier:\n> ${quote}\n${text}`)].join(
+    "\n\n",
+  );
+  const send = await decide(
+    subject,
+    call("review.sendBack", { agent: agent.id, version: diff.version, notes, message }),
+  );
   if (!send) return;
   changeNotes(
     agent.id,
     all.map(({ id }) => id),
   );
-  toast(send.state === "queued" ? { text: `Queued for ${agent.name}`, detail: send.reason } : { text: `Sent to ${agent.name}` });
+  toast(
+    send.state === "queued"
+      ? { text: `Queued for ${agent.name}`, detail: send.reason }
+      : { text: `Sent to ${agent.name}` },
+  );
 }
 
 export async function merge(subject: Subject): Promise<void> {

@@ -1,6 +1,6 @@
 import { Ellipsis } from "icons";
 import { useEffect, useState } from "preact/hooks";
-import type { Agent, Diff } from "../../api";
+import type { Agent } from "../../api";
 import { chordFor, run } from "../../commands/registry";
 import { showAgent } from "../../state/view";
 import { call, connection, type Failure } from "../../trusted/rpc";
@@ -11,15 +11,17 @@ import { Failed, useQuery } from "../../ui/query";
 import { attempt } from "../../ui/toasts";
 import { Changes } from "./changes";
 import { Checks } from "./evidence";
+import type { Diff, DiffFile } from "./lines";
 import { notesFor } from "./notes";
 
 async function allPages(agent: string, signal: AbortSignal): Promise<Diff> {
-  let diff = await call("review.diff", { agent, words: true }, { signal });
-  while (diff.next) {
-    const page = await call("review.diff", { agent, words: true, from: diff.next, version: diff.version }, { signal });
-    diff = { ...page, files: [...diff.files, ...page.files] };
+  const files: DiffFile[] = [];
+  for (let rest = {}; ; ) {
+    const page = await call("review.diff", { agent, words: true, ...rest }, { signal });
+    for (const file of page.files ?? []) files.push({ ...file, hunks: file.hunks ?? [] });
+    if (!page.next) return { ...page, files };
+    rest = { from: page.next, version: page.version };
   }
-  return diff;
 }
 
 /** Reads the diff again when the agent's turn or changes do, and when the person comes back to the window. */
@@ -36,7 +38,8 @@ function useDiff(agent: Agent) {
     if (!isOpen) return;
     const current = new AbortController();
     allPages(agent.id, current.signal).then(
-      (diff) => setState((old) => ({ diff: old.diff?.version === diff.version ? { ...diff, files: old.diff.files } : diff })),
+      (diff) =>
+        setState((old) => ({ diff: old.diff?.version === diff.version ? { ...diff, files: old.diff.files } : diff })),
       (error: Failure) => current.signal.aborted || setState({ error }),
     );
     return () => current.abort();
@@ -78,7 +81,12 @@ export function Detail({ agent }: { agent: Agent }) {
           </Button>
         )}
         {!!diff?.files.length && (
-          <Button kind="primary" chord={chordFor("review.acceptAll")} onMouseDown={keepFocus} onClick={() => run("review.acceptAll")}>
+          <Button
+            kind="primary"
+            chord={chordFor("review.acceptAll")}
+            onMouseDown={keepFocus}
+            onClick={() => run("review.acceptAll")}
+          >
             Accept all
           </Button>
         )}
@@ -94,7 +102,10 @@ export function Detail({ agent }: { agent: Agent }) {
       {diff && (
         <Changes subject={{ agent, diff, reload }} evidence={evidence}>
           {diff.files.length > 0 && (
-            <Checks evidence={asked.error ? { checks: [], unknown: asked.error.message } : asked.data} notes={diff.notes} />
+            <Checks
+              evidence={asked.error ? { checks: [], unknown: asked.error.message } : asked.data}
+              notes={diff.notes}
+            />
           )}
         </Changes>
       )}

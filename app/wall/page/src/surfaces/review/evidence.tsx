@@ -11,7 +11,11 @@ const ages: Record<string, string> = {
 function Run({ run }: { run: CheckRun }) {
   const { outcome, age, kind, command, why, turn } = run;
   const look = outcome === "failed" ? "failed" : outcome === "passed" && age === "current" ? "passed" : "doubtful";
-  const Icon = { failed: CircleX, passed: CircleCheck, doubtful: outcome === "passed" ? CircleAlert : CircleQuestionMark }[look];
+  const Icon = {
+    failed: CircleX,
+    passed: CircleCheck,
+    doubtful: outcome === "passed" ? CircleAlert : CircleQuestionMark,
+  }[look];
   return (
     <li class={look}>
       <Icon size={14} />
@@ -25,12 +29,18 @@ function Run({ run }: { run: CheckRun }) {
 }
 
 /** The checks that ran, and what the diff leaves out. It keeps a row while it loads, so that the diff does not jump. */
-export function Checks({ evidence, notes = [] }: { evidence?: Pick<Evidence, "checks" | "unknown">; notes?: string[] }) {
+export function Checks({
+  evidence,
+  notes = [],
+}: {
+  evidence?: Pick<Evidence, "checks" | "unknown">;
+  notes?: string[];
+}) {
   const doubt = !evidence
     ? "Reading the transcript…"
     : evidence.unknown
       ? `Whether tests ran is unknown: ${evidence.unknown}.`
-      : !evidence.checks.length && "The transcript shows no test, build or lint command.";
+      : !evidence.checks?.length && "The transcript shows no test, build or lint command.";
   return (
     <ul class="checks" aria-label="Evidence">
       {doubt && (
@@ -39,7 +49,7 @@ export function Checks({ evidence, notes = [] }: { evidence?: Pick<Evidence, "ch
           {doubt}
         </li>
       )}
-      {evidence?.checks.map((run) => (
+      {evidence?.checks?.map((run) => (
         <Run key={run.command} run={run} />
       ))}
       {notes.map((note) => (

@@ -70,8 +70,9 @@ export function HunkView({ agent, piece, cursor, picked, evidence, notes, action
   const own = lines.filter((line) => notes.has(line)).map((line) => notes.get(line));
   // The same vnode makes Preact skip it, so a step of the cursor costs two hunks and not the diff.
   return useMemo(() => {
-    const origin = evidence?.origins[hunk.id];
-    const prompts = origin?.turns.map((turn) => `Turn ${turn}: ${evidence?.prompts[turn] ?? ""}`);
+    const origin = evidence?.origins?.[hunk.id];
+    const turns = origin?.turns ?? [];
+    const prompt = (turn: number) => evidence?.prompts?.[turn];
     const name = `${file.path}, ${hunk.summary ?? `line ${hunk.newStart ?? hunk.oldStart}`}`;
     return (
       // biome-ignore lint/a11y/useSemanticElements: a fieldset would be read as a form
@@ -90,9 +91,9 @@ export function HunkView({ agent, piece, cursor, picked, evidence, notes, action
           />
           <span class="clip grow mono">{hunk.summary ?? hunk.header}</span>
           {evidence && (
-            <span class="clip origin" title={prompts?.join("\n")}>
+            <span class="clip origin" title={turns.map((turn) => `Turn ${turn}: ${prompt(turn) ?? ""}`).join("\n")}>
               {origin?.text ?? "origin unknown"}
-              {origin?.turns.length === 1 && evidence.prompts[origin.turns[0]] && `: ${evidence.prompts[origin.turns[0]]}`}
+              {turns.length === 1 && prompt(turns[0]) && `: ${prompt(turns[0])}`}
             </span>
           )}
           <Button kind="quiet" tabIndex={-1} onMouseDown={keepFocus} onClick={() => actions.reject(piece)}>

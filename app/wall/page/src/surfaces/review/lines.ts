@@ -1,5 +1,9 @@
 // A diff as rows that can be shown, walked and annotated.
-import type { DiffFile, Hunk } from "../../api";
+import type { Hunk, Diff as Page, DiffFile as PageFile } from "../../api";
+
+export type DiffFile = Omit<PageFile, "hunks"> & { hunks: Hunk[] };
+/** All pages of a diff. */
+export type Diff = Omit<Page, "files"> & { files: DiffFile[] };
 
 export interface Line {
   /** A space, "+", "-", or "\" for a remark of git's. */
@@ -30,7 +34,7 @@ export function linesOf(hunk: Hunk): Line[] {
     current: "+ ".includes(line[0]) ? current++ : undefined,
     marks: [],
   }));
-  for (const [line, start, end] of hunk.words ?? []) lines[line]?.marks.push([start - 1, end - 1]);
+  for (const span of hunk.words ?? []) if (span) lines[span[0]]?.marks.push([span[1] - 1, span[2] - 1]);
   parsed.set(hunk, lines);
   return lines;
 }

@@ -1,8 +1,8 @@
 // Notes that have not been sent yet. They outlive a reload, and follow their line when the diff changes.
 import { signal } from "@preact/signals";
-import type { DiffFile, LineNote } from "../../api";
+import type { LineNote } from "../../api";
 import { recall, remember } from "../../state/host";
-import { type Line, linesOf } from "./lines";
+import { type DiffFile, type Line, linesOf } from "./lines";
 
 export interface Note extends LineNote {
   id: string;
