@@ -107,8 +107,8 @@ func (r Repo) Content(ctx context.Context, o Object) (string, error) {
 	return r.run(ctx, call{args: []string{"cat-file", "blob", o.ID}})
 }
 
-// Store writes a blob as it is, and returns its id.
-func (r Repo) Store(ctx context.Context, content string) (string, error) {
+// AddBlob writes a blob as it is, and returns its id.
+func (r Repo) AddBlob(ctx context.Context, content string) (string, error) {
 	return r.GitInput(ctx, strings.NewReader(content), nil, "hash-object", "-w", "--stdin")
 }
 
@@ -153,7 +153,7 @@ func (r Repo) Combine(ctx context.Context, base, ours, theirs Object) (id string
 			return "", false, err
 		}
 	}
-	id, err = r.Store(ctx, merged)
+	id, err = r.AddBlob(ctx, merged)
 	return id, clean, err
 }
 

@@ -213,7 +213,7 @@ func (f *File) With(ctx context.Context, repo workspace.Repo, keep func(Hunk) bo
 	}
 	old, err := repo.Content(ctx, f.Old)
 	if err == nil {
-		o.ID, err = repo.Store(ctx, patched(old, kept))
+		o.ID, err = repo.AddBlob(ctx, patched(old, kept))
 	}
 	return path, o, err
 }
