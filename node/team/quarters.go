@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -98,8 +99,25 @@ func (q *Quarters) brief(ctx context.Context, r agent.Record, l *driver.Launch) 
 		slog.Warn("cannot brief a member", "agent", r.ID, "err", err)
 		b = api.MemberBriefing{Prompt: cmp.Or(r.SystemPrompt, introduction(t, me)), Note: s.ticketsOf(t, me), Model: r.Model}
 	}
+	if l.Conversation != "" && r.Kind == api.Codex { // it keeps the instructions that a conversation began with
+		b.Note = strings.TrimSpace(changes(r.SystemPrompt, b.Prompt) + "\n" + b.Note)
+	}
 	l.SystemPrompt, l.Model, l.Note = b.Prompt, b.Model, strings.TrimSpace(l.Note+"\n\n"+b.Note)
 	return q.host.Update(r.ID, func(r *agent.Record) { r.SystemPrompt, r.Model = b.Prompt, b.Model })
+}
+
+// changes tells a member how its instructions differ from the last ones.
+func changes(old, now string) string {
+	var b strings.Builder
+	list := func(heading, text, other string) {
+		known := strings.Split(other, "\n")
+		if lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return slices.Contains(known, line) }); len(lines) > 0 {
+			b.WriteString(heading + "\n" + strings.Join(lines, "\n") + "\n")
+		}
+	}
+	list("New in your role and memory:", now, old)
+	list("No longer in your role and memory:", old, now)
+	return b.String()
 }
 
 func (q *Quarters) attend(ctx context.Context, _ api.On, emit func(api.None) error) error {

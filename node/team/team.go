@@ -319,7 +319,8 @@ func (s *Service) guard(_ context.Context, call api.Call) error {
 	if call.Op != api.AgentsMove.Decl {
 		return nil
 	}
-	if t, m, ok := s.memberOf(call.Agent); ok && m.Duty == api.Manager {
+	a, _ := s.Agent(call.Agent)
+	if t, m, ok := s.memberOf(call.Agent); ok && m.Duty == api.Manager && a.MachineID == t.Home {
 		return api.Errorf(api.Forbidden, "%s manages the team of %s, whose tickets and sandbox branches are on %s", m.Name, t.Project, s.Pool.Name(t.Home)).
 			WithHint("the other members can move")
 	}

@@ -7,15 +7,11 @@ const tool = (name: string, input: object) => `@tool mcp__hesper__hesper_${name}
 
 scenario("a team's channels and board appear with it, and a watched team is not asked", async (wall) => {
   const { page } = wall;
-  const picture = async (name: string) => {
-    await wall.isAccessible();
-    if (process.env.PICTURES) await page.screenshot({ path: `${process.env.PICTURES}/${name}.png` });
-  };
   await wall.open();
-  assert.equal(await page.getByRole("button", { name: /Channels|Tickets/ }).count(), 0);
+  assert.equal(await page.getByRole("button", { name: /channels|tickets/i }).count(), 0);
   await laptop.ctl("team", "up", "--kind", "claude", "--project", await laptop.do("path", "projects/api"));
   await page
-    .getByRole("button", { name: /^Channels/ })
+    .getByRole("button", { name: "Team channels" })
     .first()
     .click();
 
@@ -36,17 +32,17 @@ scenario("a team's channels and board appear with it, and a watched team is not 
   await page.keyboard.press("Enter");
   await page.getByRole("log", { name: "Thread" }).getByText("to Zeus").waitFor();
   await eventually(async () => assert.deepEqual(await laptop.json("queue"), []));
-  await picture("channels");
+  await wall.isAccessible();
 
   const spec = "Each failure doubles the pause, up to a minute.\n\nDone when the fifth try waits 8 s.";
   await laptop.ctl("tickets", "new", "Back off between retries", tool("tickets_spec", { ticket: "T-1", text: spec }));
   await page
-    .getByRole("button", { name: /^Tickets/ })
+    .getByRole("button", { name: "Team tickets" })
     .first()
     .click();
   await page.getByRole("region", { name: "Spec" }).getByText("Needs your approval").click();
   await wall.button("Approve this spec").and(page.locator(":enabled")).waitFor();
-  await picture("tickets");
+  await wall.isAccessible();
   await wall.button("Approve this spec").click();
   await page.getByRole("region", { name: "Build" }).getByText("With Zeus").waitFor();
   assert.equal((await laptop.json<Ticket>("tickets", "show", "T-1")).spec, spec);
