@@ -17,6 +17,7 @@ var layers = []string{
 	"node/e2e",
 	"app",
 	"node",
+	"node/reshape",
 	"node/team",
 	"node/tree",
 	"node/review",

@@ -46,12 +46,12 @@ func (n *Node) wireAgents() (err error) {
 	n.OnClose(n.Replicator.Close)
 	n.Go(n.Replicator.Run)
 
-	n.Notices = &agent.Notices{Replicator: n.Replicator}
+	n.Notices = &agent.Notices{List: n.Replicator.ListNotice}
 	n.Starter = &agent.Starter{Host: n.Host, Roster: n.Roster, Projects: n.Projects, Router: n.Router}
 	n.Starter.Serve(n.controlsUs)
 	(&agent.Operations{Router: n.Router, Host: n.Host, Roster: n.Roster, Replicator: n.Replicator, Notices: n.Notices}).Serve()
 	doctor.Doctor{Paths: n.Paths, Router: n.Router, Launcher: n.Host.Launcher, NoMDNS: n.NoMDNS}.Serve()
-	n.Go((&agent.Clock{Host: n.Host, Notices: n.Notices, Send: n.send}).Run)
+	n.Go((&agent.Clock{Host: n.Host, Notices: n.Notices, Send: n.Send}).Run)
 	return nil
 }
 
@@ -62,7 +62,8 @@ func (n *Node) recoverAgents() error {
 	return nil
 }
 
-func (n *Node) send(_ context.Context, id api.AgentID, key, text string) error {
+// Send queues text for an agent of this machine, once for each key.
+func (n *Node) Send(_ context.Context, id api.AgentID, key, text string) error {
 	_, err := n.Outbox.Send(id, outbox.Message{Key: key, Text: text})
 	return err
 }

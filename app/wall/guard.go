@@ -12,13 +12,14 @@ import (
 // policy lets the page load and reach nothing but this server, and keeps text
 // from ever becoming markup.
 const policy = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; font-src 'self'; " +
-	"img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"base-uri 'none'; form-action 'none'; " +
 	"require-trusted-types-for 'script'; trusted-types 'none'; connect-src 'self' ws://"
 
 // guard checks every request's Host and Origin, and the token of all that are
 // under /private/. There are no cookies: browsers would send them to every
 // other port of this host, where agents start servers.
-func guard(a *access, public, private http.Handler) http.Handler {
+func (s *Server) guard(public, private http.Handler) http.Handler {
+	a := s.access
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("X-Content-Type-Options", "nosniff")
@@ -32,11 +33,16 @@ func guard(a *access, public, private http.Handler) http.Handler {
 				"use the address from: hesperctl open --print-url --port PORT", http.StatusMisdirectedRequest)
 			return
 		}
-		if !isOurOrigin(r) {
+		framing := s.config.Framed && r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "iframe"
+		if !isOurOrigin(r) && !framing {
 			http.Error(w, "The wall answers only its own page.", http.StatusForbidden)
 			return
 		}
-		h.Set("Content-Security-Policy", policy+r.Host)
+		if framing {
+			h.Set("Cross-Origin-Resource-Policy", "cross-origin") // the policy says who may frame it
+			h.Set("Origin-Agent-Cluster", "?1")                   // a preview that hangs does so in a process of its own
+		}
+		h.Set("Content-Security-Policy", s.framePolicy()+policy+r.Host)
 		if !strings.HasPrefix(r.URL.Path, "/private/") {
 			public.ServeHTTP(w, r)
 			return
@@ -51,6 +57,17 @@ func guard(a *access, public, private http.Handler) http.Handler {
 		defer context.AfterFunc(session, cancel)()
 		private.ServeHTTP(w, r.WithContext(ctx))
 	})
+}
+
+func (s *Server) framePolicy() string {
+	if s.config.Framed { // a screenshot is drawn from an image that the page makes
+		return "img-src 'self' data:; frame-ancestors http://127.0.0.1:* http://localhost:*; "
+	}
+	frames := "'none'"
+	if preview := s.config.Preview; preview != nil {
+		frames = "http://" + loopback(preview.listening())
+	}
+	return "img-src 'self'; frame-ancestors 'none'; frame-src " + frames + "; "
 }
 
 func isOurHost(a *access, host string) bool {

@@ -9,6 +9,7 @@ package wall
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,6 +39,12 @@ type Config struct {
 	Terminals attach.Opener
 	// Caller is who the page counts as. A ReadOnly one cannot type either.
 	Caller api.Caller
+	// Preview, if set, is the one other origin that the page may frame.
+	Preview *Server
+	// Framed lets pages of this host frame this one.
+	Framed bool
+	// Booted, if set, hears how an edited page started; problem is empty if it did.
+	Booted func(version, problem string)
 }
 
 // Server is one origin of the wall.
@@ -57,18 +64,27 @@ func New(config Config) *Server {
 	public, private := http.NewServeMux(), http.NewServeMux()
 	public.Handle("GET /", files(config.Page))
 	public.HandleFunc("POST /ticket", s.redeem)
+	public.HandleFunc("POST /booted", s.booted)
 	private.HandleFunc("GET /private/session", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	private.HandleFunc("POST /private/files", s.upload)
 	private.Handle("GET /private/rpc", s.socket(s.serveCalls))
 	private.Handle("GET /private/terminals", s.socket(s.serveTerminals))
-	s.http = &http.Server{Handler: guard(s.access, public, private), ReadHeaderTimeout: 10 * time.Second, MaxHeaderBytes: 1 << 20}
+	s.http = &http.Server{Handler: s.guard(public, private), ReadHeaderTimeout: 10 * time.Second, MaxHeaderBytes: 1 << 20}
 	return s
 }
 
 // Register serves the wall's operations on r.
 func (s *Server) Register(r *api.Router) {
 	api.WallOpen.Handle(r, func(_ context.Context, p api.OpenWall) (api.WallAddress, error) { return s.Open(p) })
-	api.WallSignOut.Handle(r, func(context.Context, api.None) (api.None, error) { return api.None{}, s.access.signOut() })
+	api.WallSignOut.Handle(r, func(context.Context, api.None) (api.None, error) {
+		if preview := s.config.Preview; preview != nil && preview.listening() != 0 {
+			return api.None{}, errors.Join(s.access.signOut(), preview.access.signOut())
+		}
+		return api.None{}, s.access.signOut()
+	})
+	if preview := s.config.Preview; preview != nil {
+		api.WallPreview.Handle(r, func(context.Context, api.None) (api.WallAddress, error) { return preview.Open(api.OpenWall{}) })
+	}
 }
 
 // Run listens again if the wall was ever opened, and stops serving when ctx ends.
@@ -133,6 +149,11 @@ func (s *Server) listen(asked bool) (int, error) {
 			return 0, errors.Join(err, listener.Close())
 		}
 	}
+	if preview := s.config.Preview; preview != nil { // the page's policy names its port
+		if _, err := preview.listen(true); err != nil {
+			return 0, errors.Join(err, listener.Close())
+		}
+	}
 	s.port = port
 	s.open.Go(func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -140,6 +161,19 @@ func (s *Server) listen(asked bool) (int, error) {
 		}
 	})
 	return port, nil
+}
+
+func (s *Server) listening() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.port
+}
+
+func (s *Server) booted(w http.ResponseWriter, r *http.Request) {
+	var report struct{ Version, Problem string }
+	if json.NewDecoder(http.MaxBytesReader(w, r.Body, 64<<10)).Decode(&report) == nil && s.config.Booted != nil {
+		s.config.Booted(report.Version, report.Problem)
+	}
 }
 
 func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

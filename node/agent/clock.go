@@ -119,7 +119,7 @@ func (r Record) owesTurn() bool {
 func limitNotice(id api.AgentID) api.AgentID { return id + "-limit" }
 
 func (c *Clock) ask(r Record) {
-	c.Notices.Raise(api.Notice{ID: limitNotice(r.ID), Name: r.Name + " (held)", Project: r.Project, Link: "agent/" + string(r.ID), Attention: api.Attention{
+	c.Notices.Raise(api.Notice{ID: limitNotice(r.ID), Name: r.Name + " (held)", Project: r.Project, Link: "agent?agent=" + string(r.ID), Attention: api.Attention{
 		ID: fmt.Sprint("reset-", r.ResetAt.Unix()), Kind: api.Question, Title: "Continue " + r.Name + "?",
 		Detail: "Its usage limit reset while Hesper was not running.", Choices: []string{"Continue", "Leave it"},
 	}}, func(ctx context.Context, a api.Answer) error {

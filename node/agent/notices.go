@@ -11,7 +11,8 @@ import (
 // Notices are this machine's own entries in the queue. They are not stored:
 // whoever raised one raises it again after a restart.
 type Notices struct {
-	Replicator *Replicator
+	// List publishes a notice, or with nil withdraws it.
+	List func(api.AgentID, *api.Agent)
 
 	mu   sync.Mutex // guards open, and orders publishing
 	open map[api.AgentID]openNotice
@@ -38,10 +39,10 @@ func (n *Notices) Raise(notice api.Notice, answer func(context.Context, api.Answ
 		open.since = old.since
 	}
 	n.open[notice.ID] = open
-	n.Replicator.list(notice.ID, &listing{AutoName: notice.Name, Agent: api.Agent{
+	n.List(notice.ID, &api.Agent{
 		Name: notice.Name, Kind: api.NoticeKind, State: notice.Attention.Kind, Attention: &notice.Attention, Project: notice.Project,
 		Created: open.since, Since: open.since, Labels: map[string]string{"link": notice.Link},
-	}})
+	})
 }
 
 // Withdraw takes a notice out of the queue, if it is there.
@@ -50,7 +51,7 @@ func (n *Notices) Withdraw(id api.AgentID) {
 	defer n.mu.Unlock()
 	if _, ok := n.open[id]; ok {
 		delete(n.open, id)
-		n.Replicator.list(id, nil)
+		n.List(id, nil)
 	}
 }
 
@@ -74,7 +75,7 @@ func (n *Notices) answer(ctx context.Context, id api.AgentID, a api.Answer) erro
 	}
 	if n.open[id] = open; err == nil {
 		delete(n.open, id)
-		n.Replicator.list(id, nil)
+		n.List(id, nil)
 	}
 	return err
 }

@@ -108,6 +108,15 @@ func (p *Replicator) list(id api.AgentID, l *listing) {
 	p.writes.Push(w)
 }
 
+// ListNotice is [Notices.List].
+func (p *Replicator) ListNotice(id api.AgentID, notice *api.Agent) {
+	if notice == nil {
+		p.list(id, nil)
+		return
+	}
+	p.list(id, &listing{Agent: *notice, AutoName: notice.Name})
+}
+
 // brief cuts a request to what every member may see.
 func brief(whole *api.Attention) *api.Attention {
 	if whole == nil {

@@ -152,7 +152,7 @@ func (r *reports) refuse(w *report, why error) {
 	}
 	w.stuck = why
 	id := agent.IDFrom(w.key)
-	r.Notices.Raise(api.Notice{ID: id, Name: "report of " + string(w.child), Link: "agent/" + string(w.child), Attention: api.Attention{
+	r.Notices.Raise(api.Notice{ID: id, Name: "report of " + string(w.child), Link: "agent?agent=" + string(w.child), Attention: api.Attention{
 		ID: string(id), Kind: api.Errored, Title: "A report was not delivered: " + why.Error(), Detail: w.text, Choices: []string{"Discard it"},
 	}}, func(context.Context, api.Answer) error {
 		r.mu.Lock()
