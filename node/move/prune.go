@@ -75,20 +75,20 @@ func (c *Checkpoints) dropIfIdle(ctx context.Context, id api.AgentID) error {
 	if err != nil || len(entries) == 0 || len(entries) > 3 {
 		return err
 	}
-	if slices.ContainsFunc(entries, func(e entry) bool {
-		return e.Repo.CommonDir != entries[0].Repo.CommonDir || e.Reason == onRequest || onlyCopy(ctx, e)
-	}) {
-		return nil
+	// Its worktree may be in the middle of being removed.
+	store := entries[0].Repo.Store()
+	var first workspace.Checkpoint
+	for _, e := range entries {
+		state, err := store.Load(ctx, e.Commit)
+		if err != nil || e.Reason == onRequest || first.ID != "" && !state.Same(first) {
+			return nil //nolint:nilerr // one that is in another repository is pruned in time
+		}
+		first = state
 	}
-	first, last := entries[len(entries)-1], entries[0]
-	begun, err := first.Repo.Surviving().Load(ctx, first.Commit)
-	if err != nil {
+	if committed, err := store.Committed(ctx, first); !committed {
 		return err
 	}
-	if ended, err := last.Repo.Surviving().Load(ctx, last.Commit); err != nil || !ended.Same(begun) {
-		return err
-	}
-	return c.drop(ctx, last.Repo, entries)
+	return c.drop(ctx, store, entries)
 }
 
 // expired picks, from entries that are listed newest first, those that may go.

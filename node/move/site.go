@@ -250,13 +250,13 @@ func (t *target) attach(ctx context.Context, a *arrival, site workspace.Repo, st
 	t.placing.Lock()
 	defer t.placing.Unlock()
 	wanted := a.wanted(state)
-	branch, why := wanted, ""
+	branch := wanted
 	if a.Left != nil && site == a.Left.Repo && wanted == a.Left.Alias.Wanted && a.Left.Branch == a.Left.Alias.Local {
 		branch = a.Left.Branch
 	}
 	if branch != "" {
-		var err error
-		if why, err = t.obstacle(ctx, a, site, branch, state.Head); err == nil && why != "" {
+		why, err := t.obstacle(ctx, a, site, branch, state.Head)
+		if err == nil && why != "" {
 			branch, err = site.FreeBranch(ctx, wanted+"-"+cmp.Or(api.Slug(a.Name), "moved"))
 			a.Notes = append(a.Notes, fmt.Sprintf("the branch %s %s, so the agent is on the new branch %s", wanted, why, branch))
 		}

@@ -139,7 +139,7 @@ func (r Repo) lack(ctx context.Context, p Part) (Lack, error) {
 		return lack, err
 	}
 	common := slices.DeleteFunc(slices.Clone(p.Known), func(id string) bool { return !found[id] })
-	lack.Have = append(common[:min(len(common), 4)], strings.Fields(tips)...)
+	lack.Have = slices.Concat(common[:min(len(common), 4)], strings.Fields(tips))
 	return lack, nil
 }
 
