@@ -203,7 +203,7 @@ export function Changes({ subject, evidence, children }: Props) {
             </>
           ) : (
             hints.map(([id, title]) => (
-              <span key={id} class="hint wide-only">
+              <span key={id} class="hint">
                 <Keys chord={chordFor(id)} /> {title}
               </span>
             ))
