@@ -33,7 +33,7 @@ func distFolder(name string) fs.FS {
 // make the browser refuse the page's script.
 var contentTypes = map[string]string{
 	".html": "text/html; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8",
-	".wasm": "application/wasm", ".woff2": "font/woff2", ".svg": "image/svg+xml",
+	".wasm": "application/wasm", ".woff2": "font/woff2", ".svg": "image/svg+xml", ".txt": "text/plain; charset=utf-8",
 }
 
 func files(page fs.FS) http.HandlerFunc {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -35,7 +36,20 @@ func Libraries(dir string) (Files, error) {
 	if files["ghostty.wasm"], err = extract.Output(); err != nil {
 		return nil, fmt.Errorf("extract libghostty from restty: %w", err)
 	}
+	for _, name := range licensed {
+		text, err := os.ReadFile(filepath.Join(dir, "node_modules", name, "LICENSE"))
+		if err != nil {
+			return nil, err
+		}
+		files[licenses] = fmt.Appendf(files[licenses], "# %s\n\n%s\n\n", name, text)
+	}
 	return files, nil
+}
+
+const licenses = "licenses.txt"
+
+var licensed = []string{
+	"preact", "@preact/signals", "lucide-preact", "restty", "@fontsource-variable/inter", "@fontsource-variable/jetbrains-mono",
 }
 
 var resttyParts = regexp.MustCompile(`^// src/(input/|unicode/|utils/base64|renderer/shapes/|renderer/box-drawing-map)`)

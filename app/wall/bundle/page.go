@@ -44,6 +44,9 @@ func Page(source, libraries fs.FS) (Files, error) {
 			return nil, err
 		}
 	}
+	if text, err := fs.ReadFile(libraries, licenses); err == nil {
+		files[licenses] = text
+	}
 	return files, nil
 }
 

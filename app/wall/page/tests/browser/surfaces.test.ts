@@ -211,6 +211,8 @@ scenario("the tree shows who started whom", async (wall) => {
 
 scenario("the wall works through a forward from another port", async (wall) => {
   const agent = await shell("one");
+  await assert.rejects(laptop.ctl("open", "kitchen"), /exit 2.*has no "kitchen"/s);
+  await assert.rejects(laptop.ctl("open", "agent", "ghost"), /exit 3/);
   const { port } = await laptop.json<{ port: number }>("open", "--print-url");
   const forward = createServer((near) => pipeline(near, connect(port, "127.0.0.1"), near, () => {}));
   await once(forward.listen(0, "127.0.0.1").unref(), "listening");
