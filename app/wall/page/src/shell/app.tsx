@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useErrorBoundary } from "preact/hooks";
 import { loaded, problems, queue } from "../state/pool";
 import { dialog, page, type Route, showWall, view } from "../state/view";
+import { Preview } from "../trusted/preview";
 import { connection } from "../trusted/rpc";
 import { Button, Empty } from "../ui/controls";
 import { Menu } from "../ui/menu";
@@ -43,6 +44,7 @@ export function App() {
       <Routed route={dialog.value} />
       <Prompt />
       <Menu />
+      <Preview />
       <Toasts />
     </div>
   );

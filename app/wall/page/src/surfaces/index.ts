@@ -1,3 +1,4 @@
+import { changes } from "./changes";
 import { desks } from "./desks";
 import { history } from "./history";
 import { inbox } from "./inbox";
@@ -28,5 +29,6 @@ export const surfaces: Surface[] = [
   palette,
   scope,
   desks,
+  changes,
   shortcuts,
 ];
