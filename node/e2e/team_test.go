@@ -3,6 +3,8 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -185,8 +187,20 @@ func TestTeamPostsWrittenOfflineAreActedOnOnce(t *testing.T) {
 	treePuppets(t, home)
 	home.WriteFile(".config/hesper/settings.json", `{"defaults": {"kind": "claude", "kinds": {"claude": "careful"}}}`)
 	away.Refused(3, "there is no team", "post", "general", "hello")
+	if _, err := os.Stat(filepath.Join(away.StateDir, "team.db")); err == nil {
+		t.Error("a machine without a team has a database for one")
+	}
 	var team api.Team
 	home.JSON(&team, "team", "up", "--project", home.Project("app"))
+	home.Ctl("team", "down")
+	if left := home.Agents(); len(left) > 0 {
+		t.Errorf("a team that is down has %+v", left)
+	}
+	home.Ctl("team", "up", "--project", "app")
+	if back := home.Agent("Zeus"); back.ID != string(team.Members[0].Agent) || back.State != "asleep" {
+		t.Errorf("the manager came back as %+v", back)
+	}
+	home.Refused(5, "the other members can move", "move", "Zeus", "--to", "away")
 	for _, m := range []*nodetest.Machine{away, guest} {
 		nodetest.Await(t, "the team", func() bool { return m.Try("channel", "general").Code == 0 })
 	}

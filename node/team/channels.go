@@ -240,7 +240,8 @@ func (s *Service) followChannel(ctx context.Context, p api.ReadChannel, emit fun
 	if err != nil {
 		return err
 	}
-	return s.posts.arrived.Until(ctx, func() (_ bool, err error) {
+	return s.posts.arrived.Until(ctx, func() (bool, error) {
+		end, err := s.posts.end()
 		for err == nil {
 			var posts []api.Post
 			if posts, row, err = s.posts.since(of, row); len(posts) == 0 {
@@ -251,6 +252,7 @@ func (s *Service) followChannel(ctx context.Context, p api.ReadChannel, emit fun
 			})
 			err = emit(api.Posts{Items: s.judged(t, by, posts)})
 		}
+		row = max(row, end) // other channels' posts are looked through only once
 		return false, err
 	})
 }

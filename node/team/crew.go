@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -192,7 +194,13 @@ func (c *crew) tend(ctx context.Context, at *alarm) error {
 	return nil
 }
 
+// look notes how each member is doing, and forgets those who have left.
 func (c *crew) look(t teamRecord, now time.Time) {
+	left := func(name string) bool { _, stays := t.member(name); return !stays }
+	maps.DeleteFunc(c.seen, func(name string, _ *sighting) bool { return left(name) })
+	maps.DeleteFunc(c.Holds, func(name string, _ hold) bool { return left(name) })
+	maps.DeleteFunc(c.Debts, func(_ string, d debt) bool { return left(d.Member) })
+	c.Wakes = slices.DeleteFunc(c.Wakes, func(w wake) bool { return left(w.To) })
 	for _, m := range t.Members {
 		a, _ := c.Agent(m.Agent)
 		s := c.seen[m.Name]

@@ -78,7 +78,7 @@ func TestSilenceIsToldOnceThenGoesToThePerson(t *testing.T) {
 }
 
 func TestALoopStopsAndAsks(t *testing.T) {
-	withTeam(t, func(t *testing.T, r *rig) {
+	withTeam(t, func(_ *testing.T, r *rig) {
 		pair := []string{"atlas", "themis"}
 		for i := range 13 {
 			r.post(pair[i%2], "team", "@"+pair[1-i%2]+" no, you")
@@ -204,5 +204,11 @@ func TestRoleFiles(t *testing.T) {
 		r.choose("Hire Clio", 0)
 		r.post("", "general", "@clio hello")
 		r.woken("clio")
+
+		r.check(os.RemoveAll(r.file("atlas")))
+		must(r, "", api.TeamUp, api.StartTeam{TeamRef: up.TeamRef})
+		if r.pass(rounds[0]); !strings.Contains(r.woken("zeus")[0].text, "T-1 is with Atlas, who has left") {
+			t.Error("the manager was not asked about a dismissed member's ticket")
+		}
 	})
 }

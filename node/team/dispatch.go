@@ -173,10 +173,6 @@ func (c *crew) send(ctx context.Context, s *sighting, w wake) {
 func (c *crew) remind(at *alarm) {
 	for key, d := range c.Debts {
 		s := c.seen[d.Member]
-		if s == nil {
-			delete(c.Debts, key)
-			continue
-		}
 		if _, waiting := c.nextFor(d.Member); d.Reminded || waiting || !s.resting() || s.Turns <= d.Turns || !at.reached(s.since.Add(replyGrace)) {
 			continue
 		}

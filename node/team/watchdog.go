@@ -112,11 +112,11 @@ func (c *crew) inspect(t teamRecord, now time.Time) map[string]finding {
 	stalled := func(key, name string) bool {
 		needed[name] = true
 		s := c.seen[name]
-		_, held := c.Holds[name]
+		h, held := c.Holds[name]
 		waiting := slices.ContainsFunc(c.Wakes, func(w wake) bool { return w.To == name })
 		asking := slices.ContainsFunc(c.Questions, func(q api.Post) bool { return q.From == name })
-		return s != nil && !waiting && !asking && (c.Findings[key].Activity == s.activity() ||
-			s.resting() && !held && now.Sub(s.since) >= stall || s.Reachable && s.State == api.Working && now.Sub(s.since) >= longTurn*stall)
+		return !waiting && !asking && (c.Findings[key].Activity == s.activity() ||
+			s.resting() && (!held || h.Released) && now.Sub(s.since) >= stall || s.Reachable && s.State == api.Working && now.Sub(s.since) >= longTurn*stall)
 	}
 	for _, ticket := range c.dir.open(c.id) {
 		key := fmt.Sprint("ticket/", ticket.ID, "/", ticket.Rev)
@@ -124,9 +124,9 @@ func (c *crew) inspect(t teamRecord, now time.Time) map[string]finding {
 		_, known := c.Findings[key+"/orphan"]
 		switch s := c.seen[ticket.With]; {
 		case ticket.With == api.FromPerson:
-		case ticket.With == ticket.Engineer && (!onTeam || s.ID != "" && !s.Reachable && (known || now.Sub(s.since) >= longTurn*stall)):
+		case !onTeam || s.ID != "" && !s.Reachable && (known || now.Sub(s.since) >= longTurn*stall):
 			found[key+"/orphan"] = finding{Member: ticket.With, Channel: ticket.ID, Remedy: judge, Text: fmt.Sprintf(
-				"%s is with %s, who has left the team or cannot be reached. Decide whether to wait, or to assign it to another engineer.", ticket.ID, title(ticket.With))}
+				"%s is with %s, who has left the team or cannot be reached. Decide whether to wait, or who takes it over.", ticket.ID, title(ticket.With))}
 		case stalled(key, ticket.With):
 			found[key] = finding{Member: ticket.With, Channel: ticket.ID, Remedy: remind,
 				Text: fmt.Sprintf("%s has stalled with %s.", ticket.ID, title(ticket.With))}
