@@ -142,7 +142,9 @@ func (d *desktop) awaitTray(label string) (click func()) {
 		for _, child := range root.Children {
 			item := child.Value().([]any)
 			if text, _ := item[1].(map[string]dbus.Variant)["label"].Value().(string); strings.HasPrefix(text, label) {
-				click = func() { menu.Go("com.canonical.dbusmenu.Event", 0, nil, item[0], "clicked", dbus.MakeVariant(""), uint32(0)) }
+				click = func() {
+					menu.Go("com.canonical.dbusmenu.Event", 0, nil, item[0], "clicked", dbus.MakeVariant(""), uint32(0))
+				}
 				return nil
 			}
 		}

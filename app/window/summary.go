@@ -45,7 +45,7 @@ func summarize(agents map[api.AgentID]api.Agent) summary {
 				e.title, e.route = name, "inbox"+at
 			}
 			s.queue = append(s.queue, e)
-		case a.State == api.Done && a.Unread && a.Labels["review"] != "":
+		case a.State == api.Done && a.Unread && a.Labels[api.LabelReview] != "":
 			s.review = append(s.review, entry{fmt.Sprint(a.ID, " turn ", a.Turns), name + " is ready to review", api.Line(a.Summary, 200), "review" + at})
 		case !a.State.Settled() && a.Reachable:
 			s.working++

@@ -10,7 +10,7 @@ import (
 func TestSummaryCountsAndNews(t *testing.T) {
 	agents := map[api.AgentID]api.Agent{
 		"a": {ID: "a", Name: "fix\x1b[2J\nit", Reachable: true, State: api.Approval, Attention: &api.Attention{ID: "1"}},
-		"b": {ID: "b", Name: "docs", Reachable: true, State: api.Done, Unread: true, Labels: map[string]string{"review": "1 +1 -0"}},
+		"b": {ID: "b", Name: "docs", Reachable: true, State: api.Done, Unread: true, Labels: map[string]string{api.LabelReview: "1 +1 -0"}},
 		"c": {ID: "c", Reachable: true, State: api.Working},
 		"d": {ID: "d", State: api.Working},
 		"e": {ID: "e", Reachable: true, State: api.Errored, Closed: true},
