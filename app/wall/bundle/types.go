@@ -13,14 +13,11 @@ import (
 	"hesper/node/api"
 )
 
-// Types returns the TypeScript declarations of every operation that a page may call.
+// Types returns the TypeScript declarations of every operation.
 func Types() []byte {
 	named := typeNames{}
 	var calls, feeds strings.Builder
 	for _, op := range api.Declarations() {
-		if op.Internal {
-			continue
-		}
 		list := &calls
 		if op.Feed {
 			list = &feeds
