@@ -10,10 +10,7 @@ scenario("a team's channels and board appear with it, and a watched team is not 
   await wall.open();
   assert.equal(await page.getByRole("button", { name: /channels|tickets/i }).count(), 0);
   await laptop.ctl("team", "up", "--kind", "claude", "--project", await laptop.do("path", "projects/api"));
-  await page
-    .getByRole("button", { name: "Team channels" })
-    .first()
-    .click();
+  await page.getByRole("button", { name: "Team channels" }).first().click();
 
   const question = {
     kind: "question",
@@ -36,10 +33,7 @@ scenario("a team's channels and board appear with it, and a watched team is not 
 
   const spec = "Each failure doubles the pause, up to a minute.\n\nDone when the fifth try waits 8 s.";
   await laptop.ctl("tickets", "new", "Back off between retries", tool("tickets_spec", { ticket: "T-1", text: spec }));
-  await page
-    .getByRole("button", { name: "Team tickets" })
-    .first()
-    .click();
+  await page.getByRole("button", { name: "Team tickets" }).first().click();
   await page.getByRole("region", { name: "Spec" }).getByText("Needs your approval").click();
   await wall.button("Approve this spec").and(page.locator(":enabled")).waitFor();
   await wall.isAccessible();
