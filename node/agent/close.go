@@ -94,7 +94,7 @@ func (h *Host) Tidy(ctx context.Context, id api.AgentID) error {
 
 // Finished reports whether an agent has done its work and waits for nobody.
 func Finished(a api.Agent) bool {
-	return !a.Closed && a.Attention == nil && (a.State == api.Exited ||
+	return !a.Closed && a.Attention == nil && a.Labels[TendedLabel] == "" && (a.State == api.Exited ||
 		a.Turns > 0 && (a.State == api.Done || a.Kind != api.Shell && (a.State == api.Idle || a.State == api.Asleep)))
 }
 
