@@ -49,7 +49,7 @@ func (n *Node) wireAgents() (err error) {
 	n.Notices = &agent.Notices{List: n.Replicator.ListNotice}
 	n.Starter = &agent.Starter{Host: n.Host, Roster: n.Roster, Projects: n.Projects, Router: n.Router}
 	n.Starter.Serve(n.controlsUs)
-	(&agent.Operations{Router: n.Router, Host: n.Host, Roster: n.Roster, Replicator: n.Replicator, Notices: n.Notices}).Serve()
+	(&agent.Operations{Router: n.Router, Host: n.Host, Roster: n.Roster, Replicator: n.Replicator, Notices: n.Notices, Controls: n.Pool.Controls}).Serve()
 	doctor.Doctor{Paths: n.Paths, Router: n.Router, Launcher: n.Host.Launcher, NoMDNS: n.NoMDNS}.Serve()
 	n.Go((&agent.Clock{Host: n.Host, Notices: n.Notices, Send: n.Send}).Run)
 	return nil

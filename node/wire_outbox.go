@@ -29,7 +29,12 @@ func (n *Node) wireOutbox() (err error) {
 		if !c.Removed {
 			return
 		}
-		if err := errors.Join(n.Outbox.Forget(c.Old.ID), files.Forget(c.Old.ID)); err != nil {
+		moved := c.Old.Suspended
+		err := n.Outbox.Forget(c.Old.ID, moved)
+		if !moved { // its conversation names them, and it may come back
+			err = errors.Join(err, files.Forget(c.Old.ID))
+		}
+		if err != nil {
 			slog.Warn("cannot drop an agent's messages", "agent", c.Old.ID, "err", err)
 		}
 	}))

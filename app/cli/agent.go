@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strconv"
@@ -151,7 +152,18 @@ func (s *session) awaitResult(a api.Agent) error {
 	return err
 }
 
+// waitContext holds to --timeout also when a restart of the daemon begins the wait again.
+func (s *session) waitContext() (context.Context, context.CancelFunc) {
+	if limit := s.Duration("timeout"); limit > 0 {
+		return context.WithTimeout(s.ctx, limit+10*time.Second)
+	}
+	return context.WithCancel(s.ctx)
+}
+
 func wait(s *session) error {
+	var cancel context.CancelFunc
+	s.ctx, cancel = s.waitContext()
+	defer cancel()
 	if s.Bool("any") && s.Bool("all") {
 		return misuse(s.Context, "give --any or --all, not both")
 	}

@@ -38,18 +38,33 @@ func (c *Conn) Close() {
 	}
 }
 
-// Invoke implements api.Invoker. A call that only reads, such as a wait,
+// Invoke implements api.Invoker. A wait, a start or a send
 // carries on across a restart of the daemon.
 func (c *Conn) Invoke(ctx context.Context, req api.Request, emit api.Emit) (json.RawMessage, error) {
-	if op := api.Lookup(req.Op); op != nil && op.ReadOnly && !op.Feed {
+	req.Key = cmp.Or(req.Key, rand.Text())
+	if repeatable(req) {
 		return c.Persist(ctx, req, emit)
 	}
 	client, err := c.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	req.Key = cmp.Or(req.Key, rand.Text())
 	return client.Invoke(ctx, req, emit)
+}
+
+// repeatable reports whether a call only reads, or stores its key with its effect.
+func repeatable(req api.Request) bool {
+	switch op := api.Lookup(req.Op); op {
+	case nil:
+		return false
+	case api.AgentsSend.Decl:
+		var send api.SendText
+		return json.Unmarshal(req.Params, &send) == nil && len(send.Keys) == 0
+	case api.AgentsNew.Decl, api.AgentsReport.Decl:
+		return true
+	default:
+		return op.ReadOnly && !op.Feed
+	}
 }
 
 // Persist makes a call that is safe to repeat, again after each restart of the

@@ -91,7 +91,7 @@ func (t tool) run(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolRe
 		progress, stop = reportProgress(meta.ProgressToken, x.emit)
 		defer stop()
 	}
-	raw, err := t.router.Invoke(ctx, api.Request{Op: t.op.Name, Params: params, Key: x.key}, progress)
+	raw, err := t.router.Invoke(api.WithoutPrompt(ctx), api.Request{Op: t.op.Name, Params: params, Key: x.key}, progress)
 	if err != nil {
 		return nil, err
 	}

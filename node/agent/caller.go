@@ -18,8 +18,8 @@ func (h *Host) Owner(pid int) api.AgentID {
 	keepers := map[int]api.AgentID{}
 	h.mu.Lock()
 	for id, e := range h.agents {
-		if p := e.process.Load(); p != nil {
-			keepers[p.keeper] = id
+		if pid := e.keeper.Load(); pid != 0 {
+			keepers[int(pid)] = id
 		}
 	}
 	h.mu.Unlock()

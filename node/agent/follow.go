@@ -26,9 +26,8 @@ const (
 
 // followed is a run that the host follows.
 type followed struct {
-	run    *driver.Run
-	keeper int
-	ended  chan struct{}
+	run   *driver.Run
+	ended chan struct{}
 }
 
 // Run returns an agent's process, or nil if it has none.
@@ -46,6 +45,9 @@ func (h *Host) Run(id api.AgentID) *driver.Run {
 func (h *Host) follow(id api.AgentID, pid int, recovering bool) error {
 	r, _ := h.Get(id)
 	e, d := h.entry(id), h.Drivers[r.Kind]
+	if pid != 0 {
+		e.keeper.Store(int64(keeper.ParentOf(pid)))
+	}
 	if d == nil {
 		return api.Errorf(api.NotFound, "this daemon cannot run %s agents", r.Kind)
 	}
@@ -53,7 +55,7 @@ func (h *Host) follow(id api.AgentID, pid int, recovering bool) error {
 	if err != nil {
 		return err
 	}
-	p := &followed{run: run, keeper: keeper.ParentOf(pid), ended: make(chan struct{})}
+	p := &followed{run: run, ended: make(chan struct{})}
 	e.process.Store(p)
 	caughtUp := make(chan error, 1)
 	var first sync.Once
@@ -62,6 +64,7 @@ func (h *Host) follow(id api.AgentID, pid int, recovering bool) error {
 		err := run.Follow(h.life, func(s driver.Status) {
 			if s.Exit != nil {
 				e.process.CompareAndSwap(p, nil)
+				e.keeper.Store(0)
 			}
 			h.report(id, pid, s, recovering)
 			first.Do(func() { recovering = false; caughtUp <- nil })
@@ -69,14 +72,18 @@ func (h *Host) follow(id api.AgentID, pid int, recovering bool) error {
 		e.process.CompareAndSwap(p, nil)
 		first.Do(func() { caughtUp <- cmp.Or(err, errors.New("the run gave no status")) })
 		if err != nil && h.life.Err() == nil {
-			slog.Error("lost track of an agent", "agent", id, "err", err)
-			h.observe(id, func(r *Record) {
-				r.enter(api.Errored, "journal")
-				r.fail("Hesper cannot follow it", err.Error()+"\nStop it and resume it.")
-			})
+			h.loseTrack(id, err)
 		}
 	})
 	return <-caughtUp
+}
+
+func (h *Host) loseTrack(id api.AgentID, err error) {
+	slog.Error("lost track of an agent", "agent", id, "err", err)
+	h.observe(id, func(r *Record) {
+		r.enter(api.Errored, "journal")
+		r.fail("Hesper cannot follow it", err.Error()+"\nStop it and resume it.")
+	})
 }
 
 func (h *Host) report(id api.AgentID, pid int, s driver.Status, recovering bool) {

@@ -52,6 +52,9 @@ func (h *Host) Adopt(ctx context.Context, r Record) error {
 	if err != nil {
 		return err
 	}
+	if profile.Unattended() && !r.Unattended {
+		return api.Errorf(api.Forbidden, "the profile %s does not prompt on that machine, and does where the agent is now", profile.Name)
+	}
 	r = r.clone()
 	r.Follow(profile)
 	r.Suspended, r.Closed, r.Exit = true, false, nil

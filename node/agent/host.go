@@ -60,6 +60,8 @@ type entry struct {
 	unsaved bool
 	record  atomic.Pointer[Record] // nil once removed
 	process atomic.Pointer[followed]
+	// keeper is the pid above all the agent's processes, followed or not.
+	keeper atomic.Int64
 }
 
 // OpenHost loads the records. [Host.Recover] then takes up their processes.

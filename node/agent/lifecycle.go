@@ -18,6 +18,9 @@ func (h *Host) converge(ctx context.Context, id api.AgentID, grace time.Duration
 	p := h.entry(id).process.Load()
 	client, err := keeper.Dial(h.RunDir(r))
 	alive := err == nil
+	if !alive && !errors.Is(err, keeper.ErrGone) { // silence is no proof that it has ended
+		return api.Errorf(api.Unavailable, "the keeper of %s does not answer: %w", id, err)
+	}
 	if r.shouldRun() && alive && p != nil {
 		return nil
 	}
@@ -27,7 +30,7 @@ func (h *Host) converge(ctx context.Context, id api.AgentID, grace time.Duration
 			return fmt.Errorf("stop %s: %w", id, err)
 		}
 	}
-	if p != nil {
+	if h.entry(id).keeper.Store(0); p != nil {
 		select {
 		case <-p.ended:
 		case <-ctx.Done():

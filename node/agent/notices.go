@@ -63,7 +63,7 @@ func (n *Notices) request(id api.AgentID) (*api.Attention, bool) {
 }
 
 func (n *Notices) answer(ctx context.Context, id api.AgentID, a api.Answer) error {
-	open, err := n.take(id, &a)
+	open, err := n.take(id, a)
 	if err != nil {
 		return err
 	}
@@ -80,14 +80,14 @@ func (n *Notices) answer(ctx context.Context, id api.AgentID, a api.Answer) erro
 	return err
 }
 
-// take reserves a notice for one answer, which it completes.
-func (n *Notices) take(id api.AgentID, a *api.Answer) (openNotice, error) {
+// take reserves a notice for one answer.
+func (n *Notices) take(id api.AgentID, a api.Answer) (openNotice, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	open := n.open[id]
 	choices := len(open.request.Choices)
 	switch {
-	case open.answer == nil || a.Request != "" && a.Request != open.request.ID:
+	case open.answer == nil || a.Request != open.request.ID:
 		return open, api.Errorf(api.Exists, "that request has been answered or has changed")
 	case a.Decision == api.Deny:
 	case choices > 0 && (a.Decision != api.Choose || a.Choice < 1 || a.Choice > choices):
@@ -95,7 +95,6 @@ func (n *Notices) take(id api.AgentID, a *api.Answer) (openNotice, error) {
 	case choices == 0 && a.Decision != api.Allow:
 		return open, api.Errorf(api.Usage, "this request can be approved or denied")
 	}
-	a.Request = open.request.ID
 	n.open[id] = openNotice{request: open.request, since: open.since}
 	return open, nil
 }

@@ -23,6 +23,8 @@ type Operations struct {
 	Roster     *Roster
 	Replicator *Replicator
 	Notices    *Notices
+	// Controls says whether one machine has control of another.
+	Controls func(who, target api.MachineID) bool
 }
 
 // Serve registers them.
@@ -80,10 +82,10 @@ func act[P interface{ ID() api.AgentID }](o *Operations, op api.Op[P, api.Agent]
 }
 
 // guardShells keeps another machine from using a shell that was started here.
-// It may still look at one, and end it.
+// It may still look at one, end it, and report to it, which runs nothing.
 func (o *Operations) guardShells(_ context.Context, call api.Call) error {
 	r, here := o.Host.Get(call.Agent)
-	if !here || r.Kind != api.Shell || call.Op.ReadOnly || call.Op.Destructive {
+	if !here || r.Kind != api.Shell || call.Op.ReadOnly || call.Op.Destructive || call.Op == api.TreeDeliver.Decl {
 		return nil
 	}
 	return o.Host.checkShell(call.Caller)
@@ -163,6 +165,9 @@ func (o *Operations) answer(ctx context.Context, p api.AnswerAgent) error {
 		return api.Errorf(api.Forbidden, "only the person answers for %s", p.ID()).
 			WithHint("an agent answers only for its own child, started with --let-parent-answer")
 	}
+	if p.Request == "" {
+		return api.Errorf(api.Usage, "an answer names its request: give the id of the agent's attention")
+	}
 	if _, ok := o.Notices.request(p.ID()); ok {
 		return o.Notices.answer(ctx, p.ID(), p.Answer)
 	}
@@ -199,9 +204,18 @@ func (o *Operations) rename(ctx context.Context, p api.RenameAgent) error {
 
 // kill ends an agent first, so that it starts no more children, and then those.
 func (o *Operations) kill(ctx context.Context, id api.AgentID) error {
-	err := o.Host.Kill(ctx, id)
-	for _, child := range o.Roster.Children(id) {
+	var err error
+	if r, _ := o.Host.Get(id); !r.Closed {
+		err = o.Host.Kill(ctx, id)
+	}
+	from := api.CallerOf(ctx).Machine
+	for _, child := range o.Roster.Select(func(a api.Agent) bool { return a.Parent == id }) { // a closed one may have live children
 		if o.Roster.Descends(id, child.ID) {
+			continue
+		}
+		// The tree that an agent started is its to end. Another machine's person has only their own rights.
+		if from != "" && from != child.MachineID && api.CallerOf(ctx).Agent == "" && !o.Controls(from, child.MachineID) {
+			err = errors.Join(err, api.Errorf(api.Forbidden, "its child %s was not ended: the asking machine does not control %s", child.ID, child.Machine))
 			continue
 		}
 		if _, failed := api.AgentsKill.Call(api.AsDaemon(context.WithoutCancel(ctx)), o.Router, api.To(child.ID)); failed != nil {

@@ -33,14 +33,17 @@ func (h *Host) Recover() {
 
 func (h *Host) recover(_ context.Context, r Record) error {
 	client, err := keeper.Dial(h.RunDir(r))
-	if err == nil {
-		return h.follow(r.ID, client.PID(), true)
+	if !errors.Is(err, keeper.ErrGone) { // it lives, whether or not it answers
+		if err == nil {
+			r.PID = client.PID()
+		}
+		if err := h.follow(r.ID, r.PID, true); err != nil {
+			h.loseTrack(r.ID, err)
+		}
+		return nil
 	}
 	if !r.Live() && !r.shouldRun() {
 		return nil
-	}
-	if !errors.Is(err, keeper.ErrGone) {
-		slog.Warn("cannot reach a keeper", "agent", r.ID, "err", err)
 	}
 	if h.follow(r.ID, 0, true) != nil { // its run left no journal
 		h.observe(r.ID, func(r *Record) {
@@ -91,7 +94,7 @@ func (h *Host) revive(ctx context.Context, r Record, slots chan struct{}) {
 				r.fail("It was not resumed after the reboot", held.Error())
 			})
 		}
-		return h.relaunch(ctx, r.ID)
+		return h.converge(ctx, r.ID, stopGrace)
 	})
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, revivalTakes)

@@ -127,6 +127,9 @@ func (w *waiter) run(ctx context.Context, roster *Roster) error {
 		return api.Errorf(api.NotFound, "an agent was removed")
 	}
 	for !w.over() {
+		if !w.Next && w.hopeless(roster) {
+			return api.Errorf(api.Failed, "%s, so it will not be %s", w.pending(roster), w.Until)
+		}
 		api.Progress(ctx, api.Step{Text: w.pending(roster), Done: int64(len(w.arrived)), Total: int64(len(w.ids))})
 		events, err := queue.Take(ctx)
 		if err != nil {
@@ -150,6 +153,22 @@ func (w *waiter) run(ctx context.Context, roster *Roster) error {
 	return nil
 }
 
+// hopeless reports whether too many of the agents have exited.
+func (w *waiter) hopeless(roster *Roster) bool {
+	exited := 0
+	for _, id := range w.ids {
+		a, _ := roster.Get(id)
+		if _, arrived := w.arrived[id]; !arrived && a.Reachable && a.State == api.Exited && !w.accepts(a) {
+			exited++
+		}
+	}
+	return exited == len(w.ids) || exited > 0 && !w.Any
+}
+
+func (w *waiter) accepts(a api.Agent) bool {
+	return w.Until == string(a.State) || w.Until == untilSettled && a.State.Settled() || w.Until == untilNeedsYou && a.Attention != nil
+}
+
 func (w *waiter) over() bool { return len(w.arrived) == len(w.ids) || w.Any && len(w.arrived) > 0 }
 
 func (w *waiter) see(a api.Agent) {
@@ -162,7 +181,7 @@ func (w *waiter) see(a api.Agent) {
 	if a.Sends > 0 && a.State != api.Exited && (!blocked || w.Until == untilSettled) {
 		return
 	}
-	if w.Until == string(a.State) || w.Until == untilSettled && a.State.Settled() || w.Until == untilNeedsYou && a.Attention != nil {
+	if w.accepts(a) {
 		w.arrived[a.ID] = a
 	}
 }

@@ -45,10 +45,11 @@ type Step struct {
 }
 
 type (
-	callerKey   struct{}
-	incomingKey struct{}
-	nextKey     struct{}
-	progressKey struct{}
+	callerKey     struct{}
+	incomingKey   struct{}
+	nextKey       struct{}
+	progressKey   struct{}
+	unpromptedKey struct{}
 )
 
 // WithCaller sets who calls the router. Calls that a handler makes with its
@@ -65,6 +66,15 @@ func CallerOf(ctx context.Context) Caller {
 	c, _ := ctx.Value(callerKey{}).(Caller)
 	return c
 }
+
+// WithoutPrompt marks calls that an agent makes through a tool for which the
+// person is not asked.
+func WithoutPrompt(ctx context.Context) context.Context {
+	return context.WithValue(ctx, unpromptedKey{}, true)
+}
+
+// Unprompted reports whether ctx is [WithoutPrompt].
+func Unprompted(ctx context.Context) bool { return ctx.Value(unpromptedKey{}) != nil }
 
 // WithKey sets the idempotency key of the call made with ctx.
 func WithKey(ctx context.Context, key string) context.Context {

@@ -79,7 +79,14 @@ func pressClass(name string) string {
 }
 
 // Press presses keys as a person would, whatever is on the screen.
-func (r *Run) Press(ctx context.Context, names ...string) error {
+func (r *Run) Press(ctx context.Context, names ...string) error { return r.press(ctx, names, true) }
+
+// PressClearOfDialogs is Press, but fails rather than let a key reach a dialog.
+func (r *Run) PressClearOfDialogs(ctx context.Context, names ...string) error {
+	return r.press(ctx, names, false)
+}
+
+func (r *Run) press(ctx context.Context, names []string, force bool) error {
 	if err := CheckKeys(names); err != nil {
 		return err
 	}
@@ -90,9 +97,9 @@ func (r *Run) Press(ctx context.Context, names ...string) error {
 				return err
 			}
 		}
-		screen, err := readScreen(ctx, r.dir)
-		if err == nil {
-			_, err = r.give(ctx, Input{Keys: screen.key(name)}, keeper.Write{Force: true, Key: verbPress + "/" + rand.Text() + "/" + pressClass(name)})
+		err := keeper.ErrStale
+		for errors.Is(err, keeper.ErrStale) {
+			err = r.pressOne(ctx, name, force)
 		}
 		if errors.Is(err, keeper.ErrGone) {
 			return ErrEnded
@@ -101,6 +108,28 @@ func (r *Run) Press(ctx context.Context, names ...string) error {
 		}
 	}
 	return nil
+}
+
+func (r *Run) pressOne(ctx context.Context, name string, force bool) error {
+	screen, err := readScreen(ctx, r.dir)
+	if err != nil {
+		return err
+	}
+	w := keeper.Write{Force: force, Key: verbPress + "/" + rand.Text() + "/" + pressClass(name)}
+	if !force {
+		dialog := false
+		if err := r.changed.Until(ctx, func() (bool, error) {
+			r.with(func(m *Machine) { w.After, dialog = m.Seq, m.Dialog() })
+			return w.After >= screen.seq, nil
+		}); err != nil {
+			return err
+		}
+		if dialog {
+			return api.Errorf(api.Busy, "a dialog has opened, so %s was not pressed", name)
+		}
+	}
+	_, err = r.give(ctx, Input{Keys: screen.key(name)}, w)
+	return err
 }
 
 // Interrupt ends the turn, refusing any open request, and returns when the

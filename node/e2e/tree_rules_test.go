@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -110,6 +111,12 @@ func TestTreeLimitsHoldAcrossMachines(t *testing.T) {
 	}
 
 	careful, bold := treeRoot(t, a, "careful", "--scratch"), treeRoot(t, a, "bold", "--scratch")
+	var said string
+	call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"hesper_agents_new","arguments":{"letParentAnswer":true}}}`
+	err := api.MCPExchange.Follow(t.Context(), careful, api.MCPMessage{Message: []byte(call)}, func(m json.RawMessage) error { said += string(m); return nil })
+	if err != nil || !strings.Contains(said, "takes the person's approval") {
+		t.Errorf("a parent that prompts gave itself the right to answer: %s, %v", said, err)
+	}
 	for _, c := range []struct {
 		parent  treePuppet
 		profile string

@@ -45,8 +45,8 @@ func (b *Box) Serve(router *api.Router) {
 func (b *Box) serveSend(ctx context.Context, p api.SendText) (api.Send, error) {
 	from := api.CallerOf(ctx).Agent
 	// Keys can answer a dialog, and a CLI's commands can change its permissions.
-	if from != "" && len(p.Keys) > 0 {
-		return api.Send{}, api.Errorf(api.Forbidden, "an agent may send text, but not keys")
+	if from != "" && (len(p.Keys) > 0 || p.NoSubmit) {
+		return api.Send{}, api.Errorf(api.Forbidden, "an agent may send a prompt, but neither keys nor a draft")
 	}
 	if err := driver.CheckKeys(p.Keys); err != nil {
 		return api.Send{}, err
@@ -69,11 +69,13 @@ func (b *Box) serveSend(ctx context.Context, p api.SendText) (api.Send, error) {
 		}
 		return send, api.Errorf(api.Busy, "nothing was sent: %s", send.Reason).WithHint("without --key, the text would wait in the queue")
 	}
-	return send, b.press(ctx, p.ID(), p.Keys)
+	return send, b.press(ctx, p.ID(), p.Keys, p.Text != "")
 }
 
-func (b *Box) press(ctx context.Context, id api.AgentID, keys []string) error {
+// press presses keys. With unseen, the screen has changed since the sender chose them.
+func (b *Box) press(ctx context.Context, id api.AgentID, keys []string, unseen bool) error {
 	if r, _ := b.agents.Get(id); r.State == api.Asleep {
+		unseen = true
 		if err := b.agents.Wake(ctx, id); err != nil {
 			return err
 		}
@@ -84,6 +86,9 @@ func (b *Box) press(ctx context.Context, id api.AgentID, keys []string) error {
 	run := b.agents.Run(id)
 	if run == nil {
 		return driver.ErrEnded
+	}
+	if unseen {
+		return run.PressClearOfDialogs(ctx, keys...)
 	}
 	return run.Press(ctx, keys...)
 }
@@ -117,7 +122,7 @@ func (b *Box) SendAndWatch(ctx context.Context, id api.AgentID, msg Message, toT
 	case api.SendFailed:
 		return send, api.Errorf(api.Failed, "not delivered: %s", send.Reason)
 	case api.SendCancelled:
-		return send, api.Errorf(api.Cancelled, "the message was cancelled, or its agent has left this machine")
+		return send, api.Errorf(api.Cancelled, "the message was cancelled, or its agent was removed")
 	case api.SendQueued:
 		return send, b.store.sync()
 	case api.SendDelivered:
@@ -135,7 +140,10 @@ func (b *Box) watch(send api.Send, giveUp, toTheEnd bool) (_ api.Send, over bool
 		e = q.find(func(e *entry) bool { return e.ID == send.ID })
 	}
 	if e == nil {
-		send.State = api.SendCancelled
+		if send.State = api.SendCancelled; b.left[send.ID] {
+			send.State, send.Reason = api.SendQueued, "it went with the agent to another machine"
+			delete(b.left, send.ID)
+		}
 		return send, true
 	}
 	if send = e.send(send.Agent); e.State == api.SendQueued {

@@ -110,8 +110,10 @@ type Box struct {
 	workers sync.WaitGroup
 
 	// mu guards queues and all below them, and orders the store's writes.
-	mu      sync.Mutex
-	queues  map[api.AgentID]*queue
+	mu     sync.Mutex
+	queues map[api.AgentID]*queue
+	// left holds the messages that moved with their agent while a sender watched.
+	left    map[string]bool
 	running bool
 }
 
@@ -121,7 +123,7 @@ func Open(path string, agents Agents) (*Box, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	b := &Box{agents: agents, store: store, queues: map[api.AgentID]*queue{}}
+	b := &Box{agents: agents, store: store, queues: map[api.AgentID]*queue{}, left: map[string]bool{}}
 	b.life, b.end = context.WithCancel(context.Background())
 	if err := store.load(func(id api.AgentID, e *entry) { b.queue(id).add(e) }); err != nil {
 		_ = b.Close()

@@ -104,7 +104,7 @@ func TestOrderAndKeysSurviveARestartAndAMove(t *testing.T) {
 	data, err := b.Export(id)
 	check(t, err)
 	target, adopter := open(t, t.TempDir())
-	check(t, errors.Join(target.Import(id, data), target.Import(id, data), b.Forget(id)))
+	check(t, errors.Join(target.Import(id, data), target.Import(id, data), b.Forget(id, true)))
 	send(t, target, Message{Key: "k0", Text: "gone"})
 	send(t, target, Message{Key: "k1", Text: "one"})
 	if got := waiting(target); !slices.Equal(got, []string{"one", "two"}) || adopter.record.Sends != 2 || len(b.List(id)) != 0 {

@@ -54,8 +54,15 @@ func (b *Box) Import(id api.AgentID, data json.RawMessage) error {
 
 // Forget drops the queue of an agent that no longer lives here. It does not
 // call the host, so the host's subscribers may call it.
-func (b *Box) Forget(id api.AgentID) error {
+func (b *Box) Forget(id api.AgentID, moved bool) error {
 	defer b.Changed.Raise()
+	b.mu.Lock()
+	for _, e := range b.queue(id).waiting {
+		if moved && e.watchers > 0 {
+			b.left[e.ID] = true
+		}
+	}
+	b.mu.Unlock()
 	return b.replace(id, nil)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"hesper/node/agent"
 	"hesper/node/api"
+	"hesper/node/event"
 )
 
 const (
@@ -33,6 +34,23 @@ func (r *reports) run(ctx context.Context) error {
 			r.wake.Raise()
 		}
 	})()
+	// A task is owed a report from when it arrives, whatever was reported while it waited.
+	var tasks event.Queue[api.Send]
+	defer r.Outbox.Ended.Subscribe(func(send api.Send) {
+		if send.State == api.SendDelivered && send.From != "" {
+			tasks.Push(send)
+		}
+	})()
+	attempts.Go(func() {
+		for ctx.Err() == nil {
+			arrived, _ := tasks.Take(ctx)
+			for _, task := range arrived {
+				if child, _ := r.host.Get(task.Agent); child.Parent == task.From {
+					r.owe(child.ID, due)
+				}
+			}
+		}
+	})
 	return r.wake.Until(ctx, func() (bool, error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -143,7 +161,7 @@ func (r *reports) attempt(ctx context.Context, w *report) {
 // delivered if the parent comes back before they discard it.
 func (r *reports) refuse(w *report, why error) {
 	w.tried = true
-	if w.automatic {
+	if w.automatic && r.listening(w.parent) != nil {
 		r.drop(w)
 		return
 	}

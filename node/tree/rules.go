@@ -35,6 +35,11 @@ func (t *Tree) limit(ctx context.Context, start *api.StartAgent, next func(conte
 		return api.Agent{}, api.Errorf(api.Forbidden, "the tree is at its limit of %d levels below its root (maxAgentDepth)", most).
 			WithHint("do this part yourself")
 	}
+	// Or it could have a child run anything and approve that, with no prompt anywhere.
+	if start.New.LetParentAnswer && !parent.Unattended && api.Unprompted(ctx) {
+		return api.Agent{}, api.Errorf(api.Forbidden, "answering for a child takes the person's approval").
+			WithHint("run `hesperctl new --let-parent-answer …` in your shell, which asks them")
+	}
 	if err := t.reserve(start.ID, reservation{parent: parent.ID}); err != nil {
 		return api.Agent{}, err
 	}
@@ -43,6 +48,10 @@ func (t *Tree) limit(ctx context.Context, start *api.StartAgent, next func(conte
 		defer t.mu.Unlock()
 		delete(t.starting, start.ID)
 	}()
+	// A quick child can report before its start has returned.
+	if err := t.host.Update(parent.ID, func(r *agent.Record) { remember(r, spawned{start.ID, api.MachineID(start.Machine)}) }); err != nil {
+		return api.Agent{}, err
+	}
 	child, err := next(context.WithValue(ctx, counted{}, true))
 	if err != nil {
 		return child, err

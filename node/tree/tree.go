@@ -124,27 +124,24 @@ func (t *Tree) observe(call api.Call, serve func() error) error {
 	if !here || child.Parent == "" && len(t.roster.Children(child.ID)) == 0 {
 		return serve()
 	}
-	kind, owes := "kill", ""
+	kind := "kill"
 	switch call.Op {
 	case api.AgentsSend.Decl:
-		kind, owes = "send", due
+		kind = "send"
 	case api.AgentsKill.Decl, api.AgentsStop.Decl, api.AgentsClose.Decl, api.AgentsRemove.Decl:
 	default:
 		return serve()
 	}
 	// A parent that ends its child needs no report of that.
-	byParent := child.Parent != "" && call.Caller.Agent == child.Parent
-	if byParent && owes == "" {
+	dismissed := kind == "kill" && child.Parent != "" && call.Caller.Agent == child.Parent
+	if dismissed {
 		t.reports.owe(child.ID, "")
 	}
 	if err := serve(); err != nil {
-		if byParent && owes == "" {
+		if dismissed {
 			t.reports.owe(child.ID, child.Labels[reportLabel])
 		}
 		return err
-	}
-	if byParent && owes == due {
-		t.reports.owe(child.ID, due)
 	}
 	t.log.add(rootOf(child.Agent), api.TreeEvent{Type: kind, From: call.Caller.Agent, To: child.ID})
 	return nil
@@ -168,7 +165,7 @@ func childrenOf(r agent.Record) (children []spawned) {
 }
 
 func remember(r *agent.Record, child spawned) {
-	children := append(childrenOf(*r), child)
+	children := append(slices.DeleteFunc(childrenOf(*r), func(c spawned) bool { return c.ID == child.ID }), child)
 	if r.Extra == nil {
 		r.Extra = map[string]json.RawMessage{}
 	}

@@ -82,7 +82,8 @@ export function Preview() {
   useEffect(() => (frames.current ? follower(new Stage(frames.current)) : undefined), []);
   const { preview = "", busy, problem, protected: touched = [] } = edits.value ?? {};
   const waiting = queue.value.length;
-  const status = problem?.split("\n").join(" ") || (busy ? "An agent is still editing." : "It can only look until you keep it.");
+  const status =
+    problem?.split("\n").join(" ") || (busy ? "An agent is still editing." : "It can only look until you keep it.");
   const answer = () => {
     setAside(true);
     run("open.inbox");
@@ -94,14 +95,8 @@ export function Preview() {
         <span class="clip grow muted" role="status">
           {status} {touched.length > 0 && `It changes protected code: ${touched.join(", ")}.`}
         </span>
-        {waiting > 0 && (
-          <Button onClick={answer}>
-            Answer {waiting} waiting
-          </Button>
-        )}
-        <Button onClick={() => setAside(!aside)}>
-          {aside ? "Show" : "Hide"}
-        </Button>
+        {waiting > 0 && <Button onClick={answer}>Answer {waiting} waiting</Button>}
+        <Button onClick={() => setAside(!aside)}>{aside ? "Show" : "Hide"}</Button>
         <Button disabled={busy} onClick={() => attempt(call("wall.undo", {}))}>
           Undo
         </Button>

@@ -34,12 +34,18 @@ scenario("an agent adds a sidebar item, which has no rights until it is kept, an
   await turn(editor, tool("Read", { file_path }));
   await turn(editor, tool("Edit", { file_path, old_string: "= [", new_string: `= [${stats}` }));
   const item = { name: /^Stats/ };
+  await shown(wall).getByRole("button", { name: "Project sidebar" }).click();
   await shown(wall).getByRole("button", item).first().waitFor();
+  await page.evaluate(() => hesper.run("view.sidebar"));
+  await page.locator(".side-item").first().waitFor();
   assert.equal(await page.getByRole("button", item).count(), 0);
   await laptop.ctl("send", clock.id, "still-running");
   const preview = page.frames().at(-1);
   await eventually(async () =>
-    assert.match(String(await preview?.evaluate((id) => hesper.terminals.get(id)?.screen.text(), clock.id)), /still-running/),
+    assert.match(
+      String(await preview?.evaluate((id) => hesper.terminals.get(id)?.screen.text(), clock.id)),
+      /still-running/,
+    ),
   );
 
   await turn(editor, tool("mcp__hesper__hesper_wall_click", { name: "Stats" }));
@@ -54,9 +60,12 @@ scenario("an agent adds a sidebar item, which has no rights until it is kept, an
   const allow = { name: /^Allow/ };
   await shown(wall).locator('.answers [aria-disabled="false"]').first().waitFor();
   await shown(wall).getByRole("button", allow).first().click();
-  await shown(wall).getByText(/read-only/).first().waitFor();
+  await shown(wall)
+    .getByText(/read-only/)
+    .first()
+    .waitFor();
   assert.equal((await laptop.json("show", asker.id)).state, "approval");
-  if (process.env.PICTURES) await page.screenshot({ path: `${process.env.PICTURES}/preview.png` });
+
 
   await wall.button("Keep").click();
   await page.getByRole("button", item).first().waitFor();

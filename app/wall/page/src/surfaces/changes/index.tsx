@@ -15,11 +15,14 @@ async function edit(task: string): Promise<void> {
 
 async function reset(): Promise<void> {
   const text = "Your edits stay in the history of the wall's repository.";
-  if (await confirm({ title: "Go back to the stock wall?", text, action: "Go back" })) await attempt(call("wall.reset", {}));
+  if (await confirm({ title: "Go back to the stock wall?", text, action: "Go back" }))
+    await attempt(call("wall.reset", {}));
 }
 
 const fromQuery = (task: string): Pick[] =>
-  task ? [{ key: "?edit", title: `Have an agent do it: “${task}”`, icon: <Pencil size={14} />, run: () => edit(task) }] : [];
+  task
+    ? [{ key: "?edit", title: `Have an agent do it: “${task}”`, icon: <Pencil size={14} />, run: () => edit(task) }]
+    : [];
 
 function View({ params }: SurfaceProps) {
   const { changes = [], problem } = edits.value ?? {};
@@ -32,7 +35,8 @@ function View({ params }: SurfaceProps) {
       run: () => attempt(call("wall.undo", { change: id })),
     }),
   );
-  if (items.length > 0) items.push({ key: "?reset", title: "Go back to the stock wall…", icon: <RotateCcw size={14} />, run: reset });
+  if (items.length > 0)
+    items.push({ key: "?reset", title: "Go back to the stock wall…", icon: <RotateCcw size={14} />, run: reset });
   return (
     <Picker
       label="Say how the wall should change"
