@@ -80,7 +80,7 @@ export function Preview() {
   const frames = useRef<HTMLDivElement>(null);
   const [aside, setAside] = useState(false);
   useEffect(() => (frames.current ? follower(new Stage(frames.current)) : undefined), []);
-  const { preview = "", busy, problem, protected: touched = [] } = edits.value ?? {};
+  const { preview = "", busy, problem, protected: touched } = edits.value ?? {};
   const waiting = queue.value.length;
   const status =
     problem?.split("\n").join(" ") || (busy ? "An agent is still editing." : "It can only look until you keep it.");
@@ -93,7 +93,7 @@ export function Preview() {
       <div class="preview-bar">
         <strong>Preview</strong>
         <span class="clip grow muted" role="status">
-          {status} {touched.length > 0 && `It changes protected code: ${touched.join(", ")}.`}
+          {status} {touched?.[0] && `It changes protected code: ${touched.join(", ")}.`}
         </span>
         {waiting > 0 && <Button onClick={answer}>Answer {waiting} waiting</Button>}
         <Button onClick={() => setAside(!aside)}>{aside ? "Show" : "Hide"}</Button>

@@ -26,7 +26,7 @@ scenario("an agent adds a sidebar item, which has no rights until it is kept, an
   const editor = await eventually(() => laptop.json("show", "say-ready"));
   await laptop.ctl("wait", editor.id, "--until", "question", "--timeout", "2m"); // whether to trust the folder
   const { attention } = await laptop.json("show", editor.id);
-  await laptop.ctl("choose", editor.id, String(1 + Number(attention?.choices.findIndex((c) => c.startsWith("Yes")))));
+  await laptop.ctl("choose", editor.id, String(1 + Number(attention?.choices?.findIndex((c) => c.startsWith("Yes")))));
   await laptop.ctl("wait", editor.id, "--until", "done", "--timeout", "2m");
 
   const file_path = await source("surfaces/index.ts");
@@ -65,7 +65,6 @@ scenario("an agent adds a sidebar item, which has no rights until it is kept, an
     .first()
     .waitFor();
   assert.equal((await laptop.json("show", asker.id)).state, "approval");
-
 
   await wall.button("Keep").click();
   await page.getByRole("button", item).first().waitFor();

@@ -25,13 +25,13 @@ const fromQuery = (task: string): Pick[] =>
     : [];
 
 function View({ params }: SurfaceProps) {
-  const { changes = [], problem } = edits.value ?? {};
-  const items = changes.map(
+  const { changes, problem } = edits.value ?? {};
+  const items = (changes ?? []).map(
     ({ id, subject, files, kept }): Pick => ({
       key: id,
       title: `Undo “${subject}”`,
       icon: <Undo2 size={14} />,
-      detail: `${count(files.length, "file")} · ${kept ? "kept" : "not kept"}`,
+      detail: `${count(files?.length ?? 0, "file")} · ${kept ? "kept" : "not kept"}`,
       run: () => attempt(call("wall.undo", { change: id })),
     }),
   );
