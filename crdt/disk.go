@@ -88,16 +88,7 @@ func (k *disk) each(query string, args, dest []any, row func() error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		if err := rows.Scan(dest...); err != nil {
-			return err
-		}
-		if err := row(); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
+	return sqlite.Scan(rows, dest, row)
 }
 
 func (k *disk) transact(do func() error) error {

@@ -51,20 +51,14 @@ func Open(path string, peers Peers, allowed func() bool, settingsChanged *event.
 }
 
 func (f *Forwards) load() error {
-	rows, err := f.db.Query("SELECT local_port, machine, port FROM forwards")
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		t := &tunnel{peers: f.peers}
-		if err := rows.Scan(&t.localPort, &t.machine, &t.port); err != nil {
-			return err
-		}
+	var saved tunnel
+	dest := []any{&saved.localPort, &saved.machine, &saved.port}
+	return sqlite.Each(f.db, "SELECT local_port, machine, port FROM forwards", dest, func() error {
+		t := &tunnel{peers: f.peers, localPort: saved.localPort, machine: saved.machine, port: saved.port}
 		t.note(t.listen(t.localPort))
 		f.tunnels = append(f.tunnels, t)
-	}
-	return rows.Err()
+		return nil
+	})
 }
 
 // Register serves the operations on forwards.

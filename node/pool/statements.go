@@ -106,23 +106,17 @@ type ledger struct {
 
 func openLedger(db *sql.DB, docs *crdt.Store) (*ledger, error) {
 	l := &ledger{db: db, docs: docs}
-	rows, err := db.Query("SELECT author, key, value FROM statements ORDER BY key, author")
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
 	own := map[string]any{}
-	for rows.Next() {
-		var s rawStatement
-		if err := rows.Scan(&s.Author, &s.Key, (*[]byte)(&s.Value)); err != nil {
-			return nil, err
-		}
+	var s rawStatement
+	dest := []any{&s.Author, &s.Key, (*[]byte)(&s.Value)}
+	err := sqlite.Each(db, "SELECT author, key, value FROM statements ORDER BY key, author", dest, func() error {
 		l.sorted = append(l.sorted, s)
 		if s.Author == l.self() {
 			own[s.Key] = s.Value
 		}
-	}
-	if err := rows.Err(); err != nil {
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	// This writes nothing unless the documents were lost.

@@ -189,9 +189,6 @@ func (v *View) exec(query string, args ...any) error {
 	return err
 }
 
-// errEnough ends each early, without an error.
-var errEnough = errors.New("enough rows")
-
 // each scans every row of a query into dest and then calls row, unless it is nil.
 func (v *View) each(query string, args, dest []any, row func() error) error {
 	stmt, err := v.prepared(query)
@@ -202,16 +199,5 @@ func (v *View) each(query string, args, dest []any, row func() error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		if err = rows.Scan(dest...); err == nil && row != nil {
-			err = row()
-		}
-		if errors.Is(err, errEnough) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-	return rows.Err()
+	return sqlite.Scan(rows, dest, row)
 }

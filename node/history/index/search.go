@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"hesper/crdt/sqlite"
 	"hesper/node/api"
 )
 
@@ -197,7 +198,7 @@ func (p *pager) collect(found matches) error {
 			return nil
 		}
 		if p.more = len(p.hits) == p.search.Limit; p.more {
-			return errEnough
+			return sqlite.ErrEnough
 		}
 		return p.add(id, row, chunk)
 	})
