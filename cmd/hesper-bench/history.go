@@ -10,7 +10,6 @@ import (
 
 	"hesper/node/api"
 	"hesper/node/nodetest"
-	"hesper/pty/sock"
 )
 
 var _ = register("history", `
@@ -25,15 +24,6 @@ var _ = register("history", `
 		historyOf(b, b.count(2000, 200), size)
 		historyOf(b, b.count(20000, 2000), size)
 	})
-
-// daemonClient connects to a machine's daemon, as its hesperctl would.
-func daemonClient(b *bench, m *nodetest.Machine) *api.Client {
-	conn, err := sock.Dial(api.Paths{State: m.StateDir}.Socket())
-	b.check(err)
-	client := api.NewClient(conn)
-	b.Cleanup(func() { _ = client.Close() })
-	return client
-}
 
 // peakMemory returns the largest resident size that a process has had, in MB.
 func peakMemory(b *bench, pid int) (kiB float64) {
@@ -50,7 +40,7 @@ func historyOf(b *bench, conversations, size int) {
 	m.Link(nodetest.Tool(b, "rg"))
 	b.check(c.fill(m.Home, conversations, size/conversations))
 	m.StartDaemon()
-	client, pid := daemonClient(b, m), m.Daemon().PID()
+	client, pid := b.localAPI(m), m.Daemon().PID()
 	search := func(query string) api.HistoryPage {
 		page, err := api.HistorySearch.Call(ctx, client, api.SearchHistory{Query: query})
 		b.check(err)
@@ -108,7 +98,7 @@ var _ = register("history-sync", `
 		file, err := os.OpenFile(mini.Path(name), os.O_WRONLY|os.O_APPEND, 0)
 		b.check(err)
 		defer func() { b.check(file.Close()) }()
-		client := daemonClient(b, laptop)
+		client := b.localAPI(laptop)
 		var took []time.Duration
 		for i := range b.count(30, 8) {
 			word, start := fmt.Sprintf("word%dend", i), time.Now()

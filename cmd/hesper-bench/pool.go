@@ -13,7 +13,6 @@ import (
 
 	"hesper/node/api"
 	"hesper/node/nodetest"
-	"hesper/pty/sock"
 )
 
 var _ = register("state-change", `
@@ -184,10 +183,7 @@ type arrival[E any] struct {
 }
 
 func follow[E any](b *bench, m *nodetest.Machine, op api.Feed[api.None, E]) *feed[E] {
-	conn, err := sock.Dial(api.Paths{State: m.StateDir}.Socket())
-	b.check(err)
-	client, f := api.NewClient(conn), &feed[E]{b, make(chan arrival[E], 1<<12)}
-	b.Cleanup(func() { _ = client.Close() })
+	client, f := b.localAPI(m), &feed[E]{b, make(chan arrival[E], 1<<12)}
 	go func() {
 		_ = op.Follow(context.Background(), client, api.None{}, func(item E) error {
 			f.items <- arrival[E]{item, time.Now()}
