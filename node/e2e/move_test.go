@@ -329,6 +329,8 @@ func TestRefusedMovesLeaveTheAgentAlone(t *testing.T) {
 
 	setProfiles(`{"claude": {"kind": "claude", "argv": ["no-such-claude"]}}`, "no-such-claude")
 	refused(3, "not installed", "--to", "mini")
+	setProfiles(`{"claude": {"kind": "claude", "argv": ["claude", "--dangerously-skip-permissions"]}, "bold": {"kind": "claude", "argv": ["claude"]}}`, "bold")
+	refused(5, "does not prompt", "--to", "mini")
 	setProfiles(`{"claude": {"kind": "claude", "argv": ["claude"], "env": {"ANTHROPIC_API_KEY": ""}}, "two": {"kind": "claude", "argv": ["claude"]}}`, "two")
 	refused(1, "claude is not logged in", "--to", "mini")
 

@@ -27,6 +27,8 @@ type shipment struct {
 	Name    string      `json:"name,omitempty"`
 	Kind    api.Kind    `json:"kind,omitempty"`
 	Profile string      `json:"profile,omitempty"`
+	// Unattended says that the agent already runs without permission prompts.
+	Unattended bool `json:"unattended,omitempty"`
 	// Project has no ID for a scratch folder.
 	Project api.ProjectHint `json:"project"`
 	Subdir  string          `json:"subdir,omitempty"`

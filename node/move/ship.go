@@ -47,7 +47,7 @@ func (b *base) newShipper(ctx context.Context, why purpose, r agent.Record, to a
 		return nil, err
 	}
 	s := &shipper{base: b, to: to, repo: repo, owner: r.ID, shipment: shipment{
-		ID: rand.Text(), Purpose: why, Agent: r.ID, Name: r.Name, Kind: r.Kind, Profile: r.Profile,
+		ID: rand.Text(), Purpose: why, Agent: r.ID, Name: r.Name, Kind: r.Kind, Profile: r.Profile, Unattended: r.Unattended,
 		Project: api.ProjectHint{Name: r.Project}, Home: b.isHome(repo.Root), Alias: b.travelOf(r).Alias,
 	}}
 	if p, ok := b.Projects.Get(r.ProjectID); ok && !s.Home {

@@ -141,6 +141,9 @@ func (t *target) porterFor(ctx context.Context, s shipment, dir string) (driver.
 	if err != nil {
 		return nil, driver.Place{}, err
 	}
+	if profile.Unattended() && !s.Unattended {
+		return nil, driver.Place{}, api.Errorf(api.Forbidden, "the profile %s does not prompt for permission, and does where the agent is now", profile.Name)
+	}
 	return t.porter(ctx, agent.Record{Agent: api.Agent{Kind: profile.Kind, Dir: dir}, Recipe: profile})
 }
 
