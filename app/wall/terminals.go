@@ -21,7 +21,7 @@ const (
 	kindOptions = 's' // JSON: attach.Options
 	kindResize  = 'z' // JSON: cols and rows
 	kindInput   = 'i'
-	kindSeen    = 'a' // uint32: bytes that the page has parsed since it last said
+	kindSeen    = 'a' // uint32: the cost of what the page has parsed since it last said
 	kindClose   = 'c' // to the page it carries an api.Error
 
 	kindRedraw = 'r' // uint16 columns and rows, then output
@@ -34,7 +34,10 @@ const (
 const (
 	// window is how far a viewer may run ahead of the page. Beyond it the keeper
 	// skips output and redraws, so a flood neither lags nor piles up in the browser.
-	window      = 256 << 10
+	window = 256 << 10
+	// messageCost counts towards the window with every update. Without it, thousands
+	// of small ones could stand between a slow page and the echo of a key.
+	messageCost = 16 << 10
 	maxChannels = 1024
 	// maxBacklog is the input that may wait for an agent which is not reading.
 	maxBacklog = 16 << 20
@@ -220,7 +223,9 @@ func (c *channel) show(ctx context.Context, viewer attach.Viewer) error {
 		if err != nil {
 			return err
 		}
-		c.unseen.Add(int64(len(update.Data)))
+		if update.Kind != attach.Notice {
+			c.unseen.Add(int64(len(update.Data)) + messageCost)
+		}
 		switch update.Kind {
 		case attach.Notice:
 			err = c.sendJSON(kindNotice, map[string]string{"link": string(update.Link), "text": update.Text})

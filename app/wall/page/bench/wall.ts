@@ -1,4 +1,5 @@
 // Measures the wall in Chromium for cmd/hesper-bench, and prints the figures as JSON.
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import type { Browser, Page } from "playwright-core";
 import type { Agent } from "../src/api";
@@ -6,7 +7,8 @@ import { laptop } from "../tests/lab";
 import { launch, Wall } from "../tests/wall";
 
 const viewport = { width: 1920, height: 1080 };
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
+const median = (values: number[]) =>
+  values.toSorted((a, b) => a - b)[values.length >> 1] ?? assert.fail("nothing was measured");
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** The main thread's CPU time, in ms, while `work` runs. */
@@ -166,7 +168,7 @@ async function busyTime(wall: Wall): Promise<{ perSecond: number; visible: numbe
 async function live(browser: Browser): Promise<object> {
   const agents = await startAll(16, printer(0.033));
   const opens: number[] = [];
-  for (let i = 0; i < 5; i++) {
+  for (let i = 0; i < 3; i++) {
     const [wall, time] = await open(browser, 16);
     opens.push(time);
     await wall.page.context().close();

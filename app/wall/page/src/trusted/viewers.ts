@@ -24,6 +24,7 @@ export interface Watcher {
 
 const headerSize = 5;
 const largestInput = 1 << 16;
+const messageCost = 1 << 14;
 const reportEvery = 1 << 16;
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
@@ -124,7 +125,7 @@ export class Viewer {
     }
     if (kind === "r") this.watcher.redraw({ cols: message.getUint16(5), rows: message.getUint16(7) });
     this.watcher.output(payload);
-    this.unreported += payload.length;
+    this.unreported += payload.length + messageCost;
     if (this.unreported < reportEvery) return;
     const count = new Uint8Array(4);
     new DataView(count.buffer).setUint32(0, this.unreported);
