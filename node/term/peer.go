@@ -48,7 +48,7 @@ func (s *Service) servePeer(ctx context.Context, stream *pool.Stream) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_, _ = io.Copy(stream, conn)
+		_ = copyPacked(stream, conn)
 	}()
 	go func() {
 		_, _ = io.Copy(conn, frames.Rest())
@@ -115,7 +115,20 @@ type recorded struct{ io.Reader }
 func (recorded) Write(p []byte) (int, error) { return len(p), nil }
 func (recorded) Close() error                { return nil }
 
-// peerConn is a stream whose Close never waits for a link that may be dead.
-type peerConn struct{ *pool.Stream }
+// peerConn is a viewer's end of a stream to another daemon.
+type peerConn struct {
+	*pool.Stream
+	unpacked io.Reader
+}
 
-func (c peerConn) Close() error { return c.Reset() }
+func (c *peerConn) Read(p []byte) (n int, err error) {
+	if c.unpacked == nil {
+		if c.unpacked, err = unpack(c.Stream); err != nil {
+			return 0, err
+		}
+	}
+	return c.unpacked.Read(p)
+}
+
+// Close never waits for a link that may be dead.
+func (c *peerConn) Close() error { return c.Reset() }

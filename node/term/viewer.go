@@ -244,7 +244,7 @@ func (v *viewer) greet(ctx context.Context, hangUp func(), machine api.MachineID
 		if err != nil {
 			return nil, err
 		}
-		conn = peerConn{stream}
+		conn = &peerConn{Stream: stream}
 		go func() {
 			select {
 			case <-stream.Better():
