@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 )
@@ -9,17 +10,27 @@ import (
 type Field struct {
 	Name     string
 	Help     string
-	Optional bool
+	Optional bool // it is Omitted, or part of an embedded pointer
+	Omitted  bool // it is left out when empty
 	Type     reflect.Type
 }
 
 // Fields lists the JSON fields of a struct, those of embedded structs included.
-func Fields(t reflect.Type) []Field {
-	var fields []Field
-	for _, f := range reflect.VisibleFields(t) {
+func Fields(t reflect.Type) []Field { return appendFields(nil, t, false) }
+
+func appendFields(fields []Field, t reflect.Type, optional bool) []Field {
+	for f := range t.Fields() {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if name != "" && name != "-" {
-			fields = append(fields, Field{Name: name, Help: f.Tag.Get("help"), Optional: strings.Contains(options, "omit"), Type: f.Type})
+		switch {
+		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct:
+			fields = appendFields(fields, f.Type, optional)
+		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Pointer:
+			fields = appendFields(fields, f.Type.Elem(), true)
+		case f.IsExported() && name != "-":
+			omitted := strings.Contains(options, "omit")
+			fields = append(fields, Field{
+				Name: cmp.Or(name, f.Name), Help: f.Tag.Get("help"), Optional: optional || omitted, Omitted: omitted, Type: f.Type,
+			})
 		}
 	}
 	return fields

@@ -65,36 +65,26 @@ func (named typeNames) of(t reflect.Type) string {
 	case t.NumField() == 0:
 		return "Record<string, never>"
 	case t.Name() == "" || strings.Contains(t.Name(), "["):
-		return "{\n" + named.fields(t, false) + "}"
+		return "{\n" + named.fields(t) + "}"
 	}
 	if _, seen := named[t.Name()]; !seen {
 		named[t.Name()] = "" // ends a recursion
-		named[t.Name()] = "{\n" + named.fields(t, false) + "}"
+		named[t.Name()] = "{\n" + named.fields(t) + "}"
 	}
 	return t.Name()
 }
 
-func (named typeNames) fields(t reflect.Type, optional bool) string {
+func (named typeNames) fields(t reflect.Type) string {
 	var out strings.Builder
-	for field := range t.Fields() {
-		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		switch {
-		case field.Anonymous && name == "" && field.Type.Kind() == reflect.Struct:
-			out.WriteString(named.fields(field.Type, optional))
-		case field.Anonymous && name == "" && field.Type.Kind() == reflect.Pointer:
-			out.WriteString(named.fields(field.Type.Elem(), true))
-		case field.IsExported() && name != "-":
-			if name == "" {
-				name = field.Name
-			}
-			name, kind := strconv.Quote(name), named.of(field.Type)
-			if strings.Contains(options, "omit") {
-				name, kind = name+"?", strings.TrimSuffix(kind, " | null")
-			} else if optional {
-				name += "?"
-			}
-			fmt.Fprintf(&out, "%s  %s: %s;\n", comment(field.Tag.Get("help")), name, kind)
+	for _, field := range api.Fields(t) {
+		name, kind := strconv.Quote(field.Name), named.of(field.Type)
+		if field.Optional {
+			name += "?"
 		}
+		if field.Omitted {
+			kind = strings.TrimSuffix(kind, " | null")
+		}
+		fmt.Fprintf(&out, "%s  %s: %s;\n", comment(field.Help), name, kind)
 	}
 	return out.String()
 }
