@@ -5,24 +5,28 @@ import (
 	"errors"
 )
 
-// ErrEnough, returned for a row, ends [Each] or [Scan] early without an error.
+// ErrEnough ends [Each] or [EachOf] early, without an error, when a row returns it.
 var ErrEnough = errors.New("enough rows")
 
-// Each runs a query that has no arguments, and reads its rows as [Scan] does.
-func Each(db *sql.DB, query string, dest []any, row func() error) error {
-	rows, err := db.Query(query)
+// Each is like [EachOf] for a query that is not worth keeping prepared.
+func Each(db *sql.DB, query string, args, dest []any, row func() error) error {
+	stmt, err := db.Prepare(query)
 	if err != nil {
 		return err
 	}
-	return Scan(rows, dest, row)
+	defer stmt.Close()
+	return EachOf(stmt, args, dest, row)
 }
 
-// Scan reads every row into dest and then calls row, unless it is nil. It closes rows.
-func Scan(rows *sql.Rows, dest []any, row func() error) error {
+// EachOf scans every row of a query into dest and then calls row, unless it is nil.
+func EachOf(stmt *sql.Stmt, args, dest []any, row func() error) error {
+	rows, err := stmt.Query(args...)
+	if err != nil {
+		return err
+	}
 	defer rows.Close()
 	for rows.Next() {
-		err := rows.Scan(dest...)
-		if err == nil && row != nil {
+		if err = rows.Scan(dest...); err == nil && row != nil {
 			err = row()
 		}
 		if errors.Is(err, ErrEnough) {

@@ -38,28 +38,27 @@ func openStore(path string) (*store, error) {
 }
 
 func (s *store) load() ([]Record, error) {
-	rows, err := s.db.Query(`SELECT record, task, result, recipe FROM agents JOIN texts USING (id)`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
 	var records []Record
-	for rows.Next() {
+	var record, recipe []byte
+	var task, result string
+	dest := []any{&record, &task, &result, &recipe}
+	err := sqlite.Each(s.db, `SELECT record, task, result, recipe FROM agents JOIN texts USING (id)`, nil, dest, func() error {
 		var r Record
-		var record, recipe []byte
-		if err := rows.Scan(&record, &r.Task, &r.Result, &recipe); err != nil {
-			return nil, err
-		}
+		r.Task, r.Result = task, result
 		if err := json.Unmarshal(record, &r); err != nil {
-			return nil, err
+			return err
 		}
 		if err := json.Unmarshal(recipe, &r.Recipe); err != nil {
-			return nil, err
+			return err
 		}
 		r.Recipe.Name = r.Profile
 		records = append(records, r)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return records, rows.Err()
+	return records, nil
 }
 
 // save stores r, and with texts its task, result and recipe too.

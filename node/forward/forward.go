@@ -53,7 +53,7 @@ func Open(path string, peers Peers, allowed func() bool, settingsChanged *event.
 func (f *Forwards) load() error {
 	var saved tunnel
 	dest := []any{&saved.localPort, &saved.machine, &saved.port}
-	return sqlite.Each(f.db, "SELECT local_port, machine, port FROM forwards", dest, func() error {
+	return sqlite.Each(f.db, "SELECT local_port, machine, port FROM forwards", nil, dest, func() error {
 		t := &tunnel{peers: f.peers, localPort: saved.localPort, machine: saved.machine, port: saved.port}
 		t.note(t.listen(t.localPort))
 		f.tunnels = append(f.tunnels, t)

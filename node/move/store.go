@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"hesper/crdt/sqlite"
 )
 
 const schema = `CREATE TABLE kept (kind TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID`
@@ -44,22 +46,17 @@ func (t table[V]) delete(key string) error {
 
 // list returns the values whose keys start with prefix, by key.
 func (t table[V]) list(prefix string) ([]V, error) {
-	rows, err := t.db.Query(`SELECT value FROM kept WHERE kind = ? AND key >= ? AND key < ? ORDER BY key`, t.kind, prefix, prefix+"\x7f")
+	const query = `SELECT value FROM kept WHERE kind = ? AND key >= ? AND key < ? ORDER BY key`
+	var values []V
+	var text []byte
+	err := sqlite.Each(t.db, query, []any{t.kind, prefix, prefix + "\x7f"}, []any{&text}, func() error {
+		var value V
+		err := json.Unmarshal(text, &value)
+		values = append(values, value)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	var values []V
-	for rows.Next() {
-		var text []byte
-		var value V
-		if err := rows.Scan(&text); err != nil {
-			return nil, err
-		}
-		if err := json.Unmarshal(text, &value); err != nil {
-			return nil, err
-		}
-		values = append(values, value)
-	}
-	return values, rows.Err()
+	return values, nil
 }

@@ -23,24 +23,16 @@ func openStore(path string) (store, error) {
 }
 
 func (s store) load(each func(api.AgentID, *entry)) error {
-	rows, err := s.db.Query(`SELECT agent, entry FROM messages ORDER BY place`)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var id api.AgentID
-		var data []byte
-		if err := rows.Scan(&id, &data); err != nil {
-			return err
-		}
+	var id api.AgentID
+	var data []byte
+	return sqlite.Each(s.db, `SELECT agent, entry FROM messages ORDER BY place`, nil, []any{&id, &data}, func() error {
 		e := &entry{}
 		if err := json.Unmarshal(data, e); err != nil {
 			return err
 		}
 		each(id, e)
-	}
-	return rows.Err()
+		return nil
+	})
 }
 
 func (s store) put(id api.AgentID, entries ...*entry) error { return s.change(id, entries, nil) }

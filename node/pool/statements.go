@@ -109,7 +109,7 @@ func openLedger(db *sql.DB, docs *crdt.Store) (*ledger, error) {
 	own := map[string]any{}
 	var s rawStatement
 	dest := []any{&s.Author, &s.Key, (*[]byte)(&s.Value)}
-	err := sqlite.Each(db, "SELECT author, key, value FROM statements ORDER BY key, author", dest, func() error {
+	err := sqlite.Each(db, "SELECT author, key, value FROM statements ORDER BY key, author", nil, dest, func() error {
 		l.sorted = append(l.sorted, s)
 		if s.Author == l.self() {
 			own[s.Key] = s.Value

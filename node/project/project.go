@@ -78,19 +78,11 @@ func put(all map[string]fields, id, field, value string) {
 }
 
 func (r *Registry) loadOwn() error {
-	rows, err := r.db.Query(`SELECT project, field, value FROM own`)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var id, field, value string
-		if err := rows.Scan(&id, &field, &value); err != nil {
-			return err
-		}
+	var id, field, value string
+	return sqlite.Each(r.db, `SELECT project, field, value FROM own`, nil, []any{&id, &field, &value}, func() error {
 		put(r.own, id, field, value)
-	}
-	return rows.Err()
+		return nil
+	})
 }
 
 func (r *Registry) reload() error {

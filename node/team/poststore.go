@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"encoding/base32"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -248,27 +247,23 @@ func (s *postStore) query(where string, args ...any) (posts []api.Post, lastRow 
 	if err != nil {
 		return nil, 0, false, err
 	}
-	rows, err := db.Query(`SELECT rowid, body FROM posts WHERE `+where, args...) //nolint:gosec // where is a constant of this file
+	posts = []api.Post{}
+	var row int64
+	var body []byte
+	size := 0
+	err = sqlite.Each(db, `SELECT rowid, body FROM posts WHERE `+where, args, []any{&row, &body}, func() error {
+		if cut = size > maxPageBytes; cut {
+			return sqlite.ErrEnough
+		}
+		var p api.Post
+		err := json.Unmarshal(body, &p)
+		posts, lastRow, size = append(posts, p), row, size+len(body)
+		return err
+	})
 	if err != nil {
 		return nil, 0, false, err
 	}
-	defer func() { err = errors.Join(err, rows.Close(), rows.Err()) }()
-	posts = []api.Post{}
-	for size := 0; rows.Next(); {
-		if size > maxPageBytes {
-			return posts, lastRow, true, nil
-		}
-		var body []byte
-		var p api.Post
-		if err := rows.Scan(&lastRow, &body); err != nil {
-			return nil, 0, false, err
-		}
-		if err := json.Unmarshal(body, &p); err != nil {
-			return nil, 0, false, err
-		}
-		posts, size = append(posts, p), size+len(body)
-	}
-	return posts, lastRow, false, nil
+	return posts, lastRow, cut, nil
 }
 
 func (s *postStore) get(team, id string) (api.Post, error) {

@@ -63,19 +63,12 @@ func openReports(path string, cfg Config, log *Log) (*reports, error) {
 }
 
 func (r *reports) load() error {
-	rows, err := r.db.Query(`SELECT key, child, parent, text, automatic FROM reports ORDER BY seq`)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var w report
-		if err := rows.Scan(&w.key, &w.child, &w.parent, &w.text, &w.automatic); err != nil {
-			return err
-		}
-		r.waiting = append(r.waiting, &w)
-	}
-	return rows.Err()
+	var w report
+	dest := []any{&w.key, &w.child, &w.parent, &w.text, &w.automatic}
+	return sqlite.Each(r.db, `SELECT key, child, parent, text, automatic FROM reports ORDER BY seq`, nil, dest, func() error {
+		r.waiting = append(r.waiting, new(w))
+		return nil
+	})
 }
 
 func (r *reports) owe(child api.AgentID, state string) {

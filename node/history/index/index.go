@@ -195,9 +195,5 @@ func (v *View) each(query string, args, dest []any, row func() error) error {
 	if err != nil {
 		return err
 	}
-	rows, err := stmt.Query(args...)
-	if err != nil {
-		return err
-	}
-	return sqlite.Scan(rows, dest, row)
+	return sqlite.EachOf(stmt, args, dest, row)
 }
