@@ -37,7 +37,6 @@ type Node struct {
 	outboxParts
 	termParts
 	moveParts
-	historyParts
 	treeParts
 
 	services []func(context.Context) error

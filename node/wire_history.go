@@ -2,8 +2,6 @@ package node
 
 import "hesper/node/history"
 
-type historyParts struct{}
-
 func (n *Node) wireHistory() error {
 	h, err := history.Open(history.Config{
 		Paths: n.Paths, Router: n.Router, Settings: n.Settings, Docs: n.Docs, Pool: n.Pool,

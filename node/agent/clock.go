@@ -49,7 +49,7 @@ func (c *Clock) Run(ctx context.Context) error {
 	for {
 		reconfigured := c.Host.settings.Changed.Next()
 		var due <-chan time.Time
-		if wait, any := c.tick(ctx); any {
+		if wait, pending := c.tick(ctx); pending {
 			due = time.After(wait)
 		}
 		select {
@@ -66,11 +66,11 @@ func (c *Clock) Run(ctx context.Context) error {
 	}
 }
 
-func (c *Clock) tick(ctx context.Context) (wait time.Duration, any bool) {
+func (c *Clock) tick(ctx context.Context) (wait time.Duration, pending bool) {
 	settings, wait := c.Host.settings.Get(), longestNap
 	reached := func(t time.Time) bool {
 		if left := time.Until(t); left > 0 {
-			wait, any = min(wait, left), true
+			wait, pending = min(wait, left), true
 			return false
 		}
 		return true
@@ -101,13 +101,19 @@ func (c *Clock) tick(ctx context.Context) (wait time.Duration, any bool) {
 			}
 		}
 	}
+	c.keepAsking(stillAsked)
+	c.refused = stillRefused
+	return wait, pending
+}
+
+// keepAsking withdraws the questions about all other agents.
+func (c *Clock) keepAsking(about map[api.AgentID]bool) {
 	for id := range c.asked {
-		if !stillAsked[id] {
+		if !about[id] {
 			c.Notices.Withdraw(limitNotice(id))
 		}
 	}
-	c.asked, c.refused = stillAsked, stillRefused
-	return wait, any
+	c.asked = about
 }
 
 // owesTurn reports whether a usage limit cut a turn short, and it is known when

@@ -177,9 +177,10 @@ func (p *Replicator) readName(doc crdt.Doc, key string, _ json.RawMessage) {
 	p.roster.mark(api.AgentID(id), func(m *marks) {
 		var name *string
 		_, _ = p.docs.Get(doc, key, &name) // not the event's value, which a rename here may have overtaken
-		if field == "name" {
+		switch field {
+		case "name":
 			m.given = name
-		} else if field == "ownName" {
+		case "ownName":
 			m.own = name
 		}
 	})

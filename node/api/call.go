@@ -104,7 +104,7 @@ func Progress(ctx context.Context, step Step) {
 	}
 }
 
-// Target, embedded in parameters, sends a call to the machine that owns an
+// Target is embedded in parameters to send a call to the machine that owns an
 // agent. Handlers see the name resolved to an id.
 type Target struct {
 	Agent string `json:"agent" help:"an agent's id, machine/id, unique name, or self"`
@@ -118,7 +118,7 @@ func (t Target) ID() AgentID { return AgentID(t.Agent) }
 
 func (t *Target) target() *Target { return t }
 
-// On, embedded in parameters, sends a call to a machine.
+// On is embedded in parameters to send a call to a machine.
 type On struct {
 	Machine string `json:"machine,omitempty" help:"a machine's name or id; by default this one"`
 }

@@ -122,7 +122,7 @@ type Origin struct {
 	Text  string `json:"text" help:"the same in words"`
 }
 
-// Reviewed, embedded in a decision, names the diff that it is about.
+// Reviewed is embedded in a decision to name the diff that it is about.
 type Reviewed struct {
 	Target
 	Version string `json:"version,omitempty" help:"of the diff that was read; by default the one last remembered for this caller"`

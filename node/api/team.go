@@ -59,7 +59,7 @@ type TeamMember struct {
 	State   State   `json:"state,omitempty"`
 }
 
-// TeamRef, embedded in parameters, names a team.
+// TeamRef is embedded in parameters to name a team.
 type TeamRef struct {
 	Project string `json:"project,omitempty" help:"needed only by a person who has several teams"`
 	Near    string `json:"near,omitempty" help:"the current folder, which chooses among several teams"`

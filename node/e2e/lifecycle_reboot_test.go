@@ -88,7 +88,7 @@ func lifeMeasure(t *testing.T, m *nodetest.Machine) (use lifeUse) {
 		t.Fatal(err)
 	}
 	use.descriptors, use.processes = len(open), len(m.Processes())
-	_ = filepath.WalkDir(m.StateDir, func(path string, d fs.DirEntry, _ error) error {
+	_ = filepath.WalkDir(m.StateDir, func(path string, _ fs.DirEntry, _ error) error {
 		if info, err := os.Stat(path); err == nil && !strings.HasSuffix(path, "-wal") { // each log has a size limit
 			use.files, use.bytes = use.files+1, use.bytes+int(info.Size())
 		}

@@ -176,7 +176,7 @@ func (s *soak) move(fault func()) {
 	if result := moving.Wait(); result.Code == 0 {
 		s.moves++
 	} else {
-		s.Logf("the move said %s", strings.TrimSpace(result.Stderr[strings.Index(result.Stderr, "error"):]))
+		s.Logf("the move said %s", strings.TrimSpace(result.Stderr[max(0, strings.Index(result.Stderr, "error")):]))
 	}
 }
 

@@ -47,14 +47,14 @@ func (r *Registry) Folder(dir string) (string, error) {
 	if !IsFolder(dir) {
 		return "", api.Errorf(api.Usage, "%q is not an absolute path", dir)
 	}
-	real, err := filepath.EvalSymlinks(r.paths.Expand(dir))
+	resolved, err := filepath.EvalSymlinks(r.paths.Expand(dir))
 	if err != nil {
 		return "", api.Errorf(api.NotFound, "no folder %s: %w", dir, errors.Unwrap(err))
 	}
-	if info, err := os.Stat(real); err != nil || !info.IsDir() {
+	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
 		return "", api.Errorf(api.Usage, "%s is not a folder", dir)
 	}
-	return real, nil
+	return resolved, nil
 }
 
 // Place is a folder on this machine, and the project it belongs to.

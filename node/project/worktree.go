@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -76,7 +77,8 @@ func SetUp(ctx context.Context, p api.Project, dir string, env []string) error {
 	api.Progress(ctx, api.Step{Text: "running the set-up command of " + p.Name})
 	var said api.Tail
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", p.Setup)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(env[:len(env):len(env)], "HESPER_PROJECT_DIR="+p.Path), &said, &said
+	cmd.Env = slices.Concat(env, []string{"HESPER_PROJECT_DIR=" + p.Path})
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &said, &said
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {

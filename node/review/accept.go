@@ -115,7 +115,7 @@ func (a *acceptance) add(ctx context.Context, repo workspace.Repo, f *diff.File,
 	if a.head[at].Absent() && !a.head[f.Path].Absent() {
 		at, path = f.Path, f.Path // the agent has committed the rename
 	}
-	if repo.Plain || at == path && at == f.Path && a.head[at] == f.New {
+	if repo.Plain || at == path && path == f.Path && a.head[at] == f.New {
 		return nil
 	}
 	result, clean, err := carry(ctx, repo, f.Old, wanted, a.head[at])

@@ -148,7 +148,7 @@ func (r *Reviewer) list(ctx context.Context, _ api.None) ([]api.Reviewable, erro
 		})
 	}
 	err := errors.Join(group.Wait(), ctx.Err())
-	items = slices.DeleteFunc(items, func(item api.Reviewable) bool { return item.Agent.ID == "" })
+	items = slices.DeleteFunc(items, func(item api.Reviewable) bool { return item.ID == "" })
 	slices.SortFunc(items, func(a, b api.Reviewable) int { return a.Since.Compare(b.Since) })
 	return items, err
 }

@@ -98,15 +98,16 @@ func TestOrigins(t *testing.T) {
 		{at(3), []diff.File{file("+first()\n+}")}}, {at(5), []diff.File{file("-gone()\n+second()")}},
 		{at(8), []diff.File{file("+third()")}}, {at(11), []diff.File{file("+between()")}}, {Files: []diff.File{file("+byHand()")}},
 	})
-	for text, want := range map[string]string{
-		" x\n+first()\n+}":    "true written in turn 1",
-		"+first()\n+third()":  "true written in turns 1, 3",
-		"+second()":           "true appeared with turn 2",
-		"-gone()":             "true appeared with turn 2",
-		"+third()\n+byHand()": "true partly from turn 3, partly unknown",
-		"+between()":          "false",
-		"+byHand()":           "false",
+	for _, c := range []struct{ text, want string }{
+		{" x\n+first()\n+}", "true written in turn 1"},
+		{"+first()\n+third()", "true written in turns 1, 3"},
+		{"+second()", "true appeared with turn 2"},
+		{"-gone()", "true appeared with turn 2"},
+		{"+third()\n+byHand()", "true partly from turn 3, partly unknown"},
+		{"+between()", "false"},
+		{"+byHand()", "false"},
 	} {
+		text, want := c.text, c.want
 		f := file(text)
 		origin, known := tracer.Origin(&f, f.Hunks[0])
 		if got := fmt.Sprint(known, " ", origin.Text); !strings.HasPrefix(got, want) {
