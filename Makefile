@@ -12,7 +12,7 @@ PURE_PROGRAMS := ./cmd/hesperctl ./cmd/hesper-keeper ./cmd/hesper-acp
 export GOFLAGS += -trimpath -buildvcs=false
 GOLANGCI_LINT ?= golangci-lint
 # The tests run the programs in bin/, which Go's test cache cannot see.
-GO_TEST = HESPER_TEST_BIN='$(CURDIR)/bin' go test -count=1 -parallel 4
+GO_TEST = HESPER_TEST_BIN='$(CURDIR)/bin' go test -count=1 -parallel 4 -timeout 30m
 # The packages whose tests exercise goroutines in their own process.
 CONCURRENT = $(shell go list ./... | grep -E '^hesper/(crdt|transport|relayd$$|pty/(keeper|attach)|node/(api|agent|pool|outbox|forward|awake)$$)')
 

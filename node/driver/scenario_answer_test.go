@@ -143,9 +143,6 @@ func allowEdit(a *agent) {
 
 // twoRequests has two subagents ask at the same time, and allows only one of them.
 func twoRequests(a *agent) {
-	if a.name == "opencode" {
-		a.Skip("OpenCode runs one subagent at a time")
-	}
 	yes, no, hold := a.word(), a.word(), make(chan struct{})
 	for _, file := range []string{yes, no} {
 		a.lab.Model.Script(file, model.Step{Call: model.Escalated("touch " + file), Hold: hold})

@@ -83,9 +83,6 @@ func leftInPrompt(a *agent) {
 }
 
 func escapeAfterSend(a *agent) {
-	if a.name != "claude" {
-		a.Skip("only Claude Code confirms a message before it is in the conversation")
-	}
 	word := a.word()
 	a.stream()
 	a.send("@say " + word)

@@ -59,6 +59,14 @@ var scenarios = []scenario{
 	{"crash and resume", crashAndResume},
 }
 
+// impossible lists the situations that cannot arise in a CLI.
+var impossible = []string{
+	"opencode: two requests at once", // it runs one subagent at a time
+	"opencode: Ctrl-C in a turn",     // that quits it
+	// Only Claude Code confirms a message before it is in the conversation.
+	"opencode: Esc after a send in a turn", "codex: Esc after a send in a turn",
+}
+
 func TestScenarios(t *testing.T) {
 	t.Parallel()
 	for _, c := range clis {
@@ -80,6 +88,9 @@ func (a *agent) play(scenarios []scenario) {
 	parent := a.T
 	defer func() { a.T = parent }()
 	for _, s := range scenarios {
+		if slices.Contains(impossible, a.name+": "+s.name) {
+			continue
+		}
 		if !parent.Run(s.name, func(t *testing.T) {
 			a.T = t
 			a.states()
@@ -146,9 +157,6 @@ func escapeInTurn(a *agent) {
 }
 
 func controlCInTurn(a *agent) {
-	if a.name == "opencode" {
-		a.Skip("Ctrl-C quits OpenCode")
-	}
 	a.stream()
 	a.press("\x03")
 	a.await(api.Idle)

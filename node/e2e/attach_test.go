@@ -171,7 +171,7 @@ func TestAttachObeysRights(t *testing.T) {
 	mini.WriteFile(mini.ConfigDir+"/settings.json", `{}`)
 	typist.Await("does not allow shells")
 	mini.Ctl("machines", "disallow", "laptop")
-	watcher.Await("control")
+	watcher.Await("machines allow")
 }
 
 func TestAttachFollowsAnAgentThatSleepsAndWakes(t *testing.T) {
