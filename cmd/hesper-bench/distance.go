@@ -25,7 +25,11 @@ var _ = register("distance", `
 	An attach is timed from lending a terminal to the daemon until the screen's last row is read from it; a new process takes longer.`,
 	func(b *bench) {
 		laptop, mini, relay := nodetest.New(b).PairThroughRelay("--allow-shell")
+		// A connection from before the link was slow would remember its old round
+		// trip, and BBR would hold it to a trickle for ten seconds.
+		laptop.KillDaemon()
 		laptop.Slow(distantLink)
+		laptop.StartDaemon()
 		laptop.AwaitOnline(mini)
 		roundTrip := b.roundTrips(laptop, relay.Machine)
 		p := b.hesper(laptop, mini, b.child("echo"))
