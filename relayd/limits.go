@@ -96,3 +96,8 @@ func circuitResources() relay.Resources {
 	resources.MaxReservationsPerASN = maxMembers
 	return resources
 }
+
+// streamWindow is what a machine may send into a circuit unacknowledged. At
+// yamux's own 256 KiB a transfer uses it up on a long link, and keystrokes wait
+// behind it. All of a stranger's streams still fit its memory limit.
+const streamWindow = 512 << 10

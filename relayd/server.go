@@ -24,6 +24,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
@@ -93,9 +94,12 @@ func (s *Server) startHost(strangers *lobby) error {
 	if err != nil {
 		return err
 	}
+	muxer := *yamux.DefaultTransport
+	muxer.InitialStreamWindowSize = streamWindow
 	s.host, err = libp2p.New(
 		libp2p.Identity(s.store.key),
 		libp2p.Security(noise.ID, noise.New),
+		libp2p.Muxer(yamux.ID, &muxer),
 		// With port reuse, a second relay would silently share the port.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
 		libp2p.Transport(websocket.New),
