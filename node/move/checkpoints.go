@@ -69,12 +69,6 @@ func newLabel(id api.AgentID) string {
 
 func baselineLabel(id api.AgentID) string { return string(id) + "/baseline" }
 
-// acceptedLabel keeps what a reviewer has accepted of an agent's work.
-func acceptedLabel(id api.AgentID) string { return string(id) + "/accepted" }
-
-// reviewLabel keeps the state that a reviewer was last shown.
-func reviewLabel(id api.AgentID) string { return string(id) + "/review" }
-
 // probeLabel is for checkpoints that are only looked at, each replacing the last.
 func probeLabel(id api.AgentID) string { return string(id) + "/probe" }
 

@@ -49,7 +49,7 @@ func (c *Checkpoints) drop(ctx context.Context, repo workspace.Repo, entries []e
 	var labels []string
 	for _, e := range entries {
 		if e.Reason == atStart {
-			labels = append(labels, acceptedLabel(e.Agent), reviewLabel(e.Agent))
+			labels = append(labels, workspace.AcceptedLabel(e.Agent), workspace.ReviewLabel(e.Agent))
 		}
 		labels = append(labels, probeLabel(e.Agent), e.Label)
 	}

@@ -115,7 +115,7 @@ func (s *shipper) offer(ctx context.Context) (*workspace.Offer, workspace.Checkp
 		offer, err := s.repo.Offer(ctx, taken, "refs/heads", "refs/tags")
 		return &offer, taken, err
 	}
-	marks := []string{workspace.Ref(baselineLabel(s.owner)), workspace.Ref(acceptedLabel(s.owner))}
+	marks := []string{workspace.Ref(baselineLabel(s.owner)), workspace.Ref(workspace.AcceptedLabel(s.owner))}
 	offer, err := s.repo.Offer(ctx, taken, marks...)
 	if err != nil {
 		return nil, taken, err

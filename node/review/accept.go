@@ -57,7 +57,7 @@ func (r *Reviewer) accept(ctx context.Context, p api.AcceptHunks) (done api.Deci
 	if done.Commit, err = v.commit(ctx, a, cmp.Or(strings.TrimSpace(p.Message), a.subject(record.Name))); err != nil {
 		return done, err
 	}
-	accepted, err := v.repo.Pin(ctx, acceptedLabel(v.agent), base, v.first.ID, "Review: accepted so far")
+	accepted, err := v.repo.Pin(ctx, workspace.AcceptedLabel(v.agent), base, v.first.ID, "Review: accepted so far")
 	if err == nil {
 		err = r.save(v, func(s *state) { s.Accepted = accepted })
 	}

@@ -83,7 +83,7 @@ func (v *view) noteRejection(ctx context.Context, after string) error {
 		return err
 	}
 	// The stack's ref moves once, so that it never has half of a pair.
-	before, err := v.repo.Pin(ctx, probeLabel(v.agent), v.current, top, "Review: before a rejection")
+	before, err := v.repo.Pin(ctx, workspace.ReviewLabel(v.agent), v.current, top, "Review: before a rejection")
 	if err == nil {
 		_, err = v.repo.Pin(ctx, rejectedLabel(v.agent), after, before, "Review: after a rejection")
 	}

@@ -21,6 +21,7 @@ import (
 	"hesper/node/event"
 	"hesper/node/move"
 	"hesper/node/outbox"
+	"hesper/node/workspace"
 )
 
 // Parts are what a Reviewer builds on.
@@ -112,7 +113,7 @@ func (r *Reviewer) forget(ctx context.Context, gone agent.Record) error {
 	if err != nil || s.Repo == nil {
 		return err
 	}
-	return s.Repo.Surviving().Drop(ctx, acceptedLabel(gone.ID), rejectedLabel(gone.ID), probeLabel(gone.ID))
+	return s.Repo.Surviving().Drop(ctx, workspace.AcceptedLabel(gone.ID), rejectedLabel(gone.ID), workspace.ReviewLabel(gone.ID))
 }
 
 func (r *Reviewer) size(ctx context.Context, t api.Target) (api.DiffSize, error) {

@@ -26,11 +26,8 @@ type state struct {
 	Repo *workspace.Repo `json:"repo,omitempty"`
 }
 
-// The refs of a review: its base, its rejections as pairs of commits (before,
-// after), and the last look at the folder.
-func acceptedLabel(id api.AgentID) string { return string(id) + "/accepted" }
+// rejectedLabel keeps a review's rejections as pairs of commits (before, after).
 func rejectedLabel(id api.AgentID) string { return string(id) + "/rejected" }
-func probeLabel(id api.AgentID) string    { return string(id) + "/review" }
 
 func stateOf(record agent.Record) (state, error) {
 	var s state

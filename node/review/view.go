@@ -91,7 +91,7 @@ func (r *Reviewer) begin(ctx context.Context, record agent.Record, v *view) (err
 }
 
 func (v *view) read(ctx context.Context) (err error) {
-	if v.now, err = v.repo.Checkpoint(ctx, probeLabel(v.agent), workspace.Options{Limit: readLimit, Partial: true}); err != nil {
+	if v.now, err = v.repo.Checkpoint(ctx, workspace.ReviewLabel(v.agent), workspace.Options{Limit: readLimit, Partial: true}); err != nil {
 		return err
 	}
 	if v.current, err = v.repo.Cleaned(ctx, v.now); err != nil {
