@@ -86,7 +86,7 @@ func awaitSocket(ctx context.Context, paths api.Paths, limit time.Duration, fail
 func Stop(ctx context.Context, paths api.Paths) error {
 	conn, err := sock.Dial(paths.Socket())
 	if err != nil {
-		return nil //nolint:nilerr // none runs
+		return nil // none runs
 	}
 	client := api.NewClient(conn)
 	defer func() { _ = client.Close() }()

@@ -40,7 +40,7 @@ type access struct {
 	mu       sync.Mutex // guards all below
 	saved    savedAccess
 	tickets  map[string]time.Time
-	sessions context.Context //nolint:containedctx // ends the connections of every token at once
+	sessions context.Context // ends the connections of every token at once
 	end      context.CancelFunc
 }
 

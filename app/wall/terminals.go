@@ -230,7 +230,7 @@ func (c *channel) show(ctx context.Context, viewer attach.Viewer) error {
 		case attach.Notice:
 			err = c.sendJSON(kindNotice, map[string]string{"link": string(update.Link), "text": update.Text})
 		case attach.Redraw:
-			size := uint32(update.Cols)<<16 | uint32(update.Rows) //nolint:gosec // viewers check the size
+			size := uint32(update.Cols)<<16 | uint32(update.Rows) // viewers check the size
 			err = c.write(append(binary.BigEndian.AppendUint32(c.header(nil, kindRedraw), size), update.Data...))
 		case attach.Output:
 			buffer = append(c.header(buffer[:0], kindOutput), update.Data...)

@@ -157,7 +157,7 @@ func foldersBelow(dir string, roots []string) (folders []folder) {
 	at := map[string]int{}
 	_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
-			return nil //nolint:nilerr // what has vanished needs no watch
+			return nil // what has vanished needs no watch
 		}
 		path = filepath.Clean(path)
 		if !entry.IsDir() {

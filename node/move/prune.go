@@ -81,7 +81,7 @@ func (c *Checkpoints) dropIfIdle(ctx context.Context, id api.AgentID) error {
 	for _, e := range entries {
 		state, err := store.Load(ctx, e.Commit)
 		if err != nil || e.Reason == onRequest || first.ID != "" && !state.Same(first) {
-			return nil //nolint:nilerr // one that is in another repository is pruned in time
+			return nil // one that is in another repository is pruned in time
 		}
 		first = state
 	}

@@ -170,7 +170,7 @@ func (w *Wall) watch(ctx context.Context) {
 		case <-settled.C:
 			_ = filepath.WalkDir(w.dir, func(path string, entry fs.DirEntry, err error) error {
 				if err != nil || !entry.IsDir() {
-					return nil //nolint:nilerr // it has just gone
+					return nil // it has just gone
 				} else if hidden(entry.Name()) {
 					return fs.SkipDir
 				}

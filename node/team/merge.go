@@ -198,7 +198,7 @@ func advance(ctx context.Context, repo workspace.Repo, branch, from, to string, 
 		return fmt.Sprintf("%s is checked out in %s, with uncommitted changes", branch, dir), nil
 	}
 	if _, err := checkout.Git(ctx, "merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--quiet", to); err != nil {
-		return fmt.Sprintf("%s cannot be updated: %s", dir, api.Line(err.Error(), 500)), nil //nolint:nilerr // git has changed nothing
+		return fmt.Sprintf("%s cannot be updated: %s", dir, api.Line(err.Error(), 500)), nil // git has changed nothing
 	}
 	return "", nil
 }
