@@ -98,11 +98,14 @@ func projectRef(typed string) (string, error) {
 
 // call runs op and prints its result: as JSON, or through show.
 func call[P, R any](s *session, op api.Op[P, R], params P, show func(R)) error {
-	result, err := op.Call(s.ctx, s, params)
-	if err != nil {
-		return err
+	if s.Bool("json") {
+		return printLine(op.CallRaw(s.ctx, s, params))
 	}
-	return s.print(result, func() { show(result) })
+	result, err := op.Call(s.ctx, s, params)
+	if err == nil {
+		show(result)
+	}
+	return err
 }
 
 // print writes v as one line of JSON, or else calls show.
@@ -111,10 +114,12 @@ func (s *session) print(v any, show func()) error {
 		show()
 		return nil
 	}
-	line, err := api.Marshal(v)
-	if err != nil {
-		return err
+	return printLine(api.Marshal(v))
+}
+
+func printLine(line json.RawMessage, err error) error {
+	if err == nil {
+		_, err = os.Stdout.Write(append(line, '\n'))
 	}
-	_, err = os.Stdout.Write(append(line, '\n'))
 	return err
 }

@@ -125,11 +125,11 @@ func (h *Host) List() []Record {
 		}
 	}
 	h.mu.Unlock()
-	slices.SortFunc(all, func(a, b Record) int { return byAge(a.Agent, b.Agent) })
+	slices.SortFunc(all, func(a, b Record) int { return byAge(&a.Agent, &b.Agent) })
 	return all
 }
 
-func byAge(a, b api.Agent) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }
+func byAge(a, b *api.Agent) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }
 
 // Await returns an agent's record once done accepts it.
 func (h *Host) Await(ctx context.Context, id api.AgentID, done func(Record) bool) (r Record, err error) {

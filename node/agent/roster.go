@@ -46,8 +46,8 @@ type Roster struct {
 	listings map[api.AgentID]map[api.MachineID]listing
 	marks    map[api.AgentID]marks
 
-	mu    sync.RWMutex // guards views
-	views map[api.AgentID]listing
+	mu    sync.RWMutex             // guards views
+	views map[api.AgentID]*listing // each is replaced, never changed
 }
 
 // NewRoster returns an empty roster that names machines and projects by the
@@ -55,7 +55,7 @@ type Roster struct {
 func NewRoster(self api.MachineID, machine func(api.MachineID) (api.Machine, bool), project func(id string) string) *Roster {
 	return &Roster{
 		self: self, machine: machine, project: project,
-		listings: map[api.AgentID]map[api.MachineID]listing{}, marks: map[api.AgentID]marks{}, views: map[api.AgentID]listing{},
+		listings: map[api.AgentID]map[api.MachineID]listing{}, marks: map[api.AgentID]marks{}, views: map[api.AgentID]*listing{},
 	}
 }
 
@@ -106,7 +106,7 @@ func (r *Roster) review(id api.AgentID) {
 		return
 	}
 	r.mu.Lock()
-	if r.views[id] = now; !has {
+	if r.views[id] = &now; !has {
 		delete(r.views, id)
 	}
 	r.mu.Unlock()
@@ -171,8 +171,10 @@ func (m marks) apply(l *listing) {
 func (r *Roster) view(id api.AgentID) (listing, bool) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	l, ok := r.views[id]
-	return l, ok
+	if l := r.views[id]; l != nil {
+		return *l, true
+	}
+	return listing{}, false
 }
 
 // Get returns an agent or a notice by id.
@@ -196,13 +198,14 @@ func unknown(name string) error {
 // Select returns the agents and notices that keep accepts, oldest first.
 func (r *Roster) Select(keep func(api.Agent) bool) []api.Agent {
 	r.mu.RLock()
-	all := make([]api.Agent, 0, len(r.views))
-	for _, l := range r.views {
-		all = append(all, l.Agent)
-	}
+	kept := slices.Collect(maps.Values(r.views))
 	r.mu.RUnlock()
-	all = slices.DeleteFunc(all, func(a api.Agent) bool { return !keep(a) })
-	slices.SortFunc(all, byAge)
+	kept = slices.DeleteFunc(kept, func(l *listing) bool { return !keep(l.Agent) })
+	slices.SortFunc(kept, func(a, b *listing) int { return byAge(&a.Agent, &b.Agent) })
+	all := make([]api.Agent, len(kept))
+	for i, l := range kept {
+		all[i] = l.Agent
+	}
 	return all
 }
 

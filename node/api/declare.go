@@ -113,7 +113,7 @@ func (op Op[P, R]) Handle(r *Router, serve func(context.Context, P) (R, error)) 
 // Call runs the operation. Its progress goes to the context's [WithProgress].
 func (op Op[P, R]) Call(ctx context.Context, via Invoker, params P) (R, error) {
 	var result R
-	raw, err := invoke(ctx, via, op.Name, params, func(step Step) error { Progress(ctx, step); return nil })
+	raw, err := op.CallRaw(ctx, via, params)
 	if err != nil {
 		return result, err
 	}
@@ -121,6 +121,11 @@ func (op Op[P, R]) Call(ctx context.Context, via Invoker, params P) (R, error) {
 		return result, fmt.Errorf("result of %s: %w", op.Name, err)
 	}
 	return result, nil
+}
+
+// CallRaw is Call with the result left as JSON.
+func (op Op[P, R]) CallRaw(ctx context.Context, via Invoker, params P) (json.RawMessage, error) {
+	return invoke(ctx, via, op.Name, params, func(step Step) error { Progress(ctx, step); return nil })
 }
 
 // Feed is an operation that yields items of type E until either side ends it.

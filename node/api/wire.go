@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 )
 
@@ -78,10 +79,14 @@ func (w *wire) read() (m message, err error) {
 
 // write sends m in one Write, so a WebSocket carries one message a frame.
 func (w *wire) write(m message) error {
-	m.Version = "2.0"
+	result := m.Result
+	m.Version, m.Result = "2.0", nil
 	line, err := Marshal(m)
 	if err != nil {
 		return err
+	}
+	if result != nil { // it is one line of JSON already, which Marshal would scan again
+		line = slices.Concat(line[:len(line)-1], []byte(`,"result":`), result, []byte("}"))
 	}
 	if len(line) >= MaxMessage {
 		return errMessageTooLarge
