@@ -47,7 +47,7 @@ func lifeReboots(t *testing.T, kinds []string, reboots int) {
 	}
 	keepers := 0
 	for _, pid := range m.Processes() {
-		if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)); string(name) == "hesper-keeper\n" {
+		if argv, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); strings.Contains(string(argv), "hesper-keeper\x00run") {
 			keepers++
 		}
 	}
