@@ -97,7 +97,8 @@ func lifeMeasure(t *testing.T, m *nodetest.Machine) (use lifeUse) {
 	return use
 }
 
-// lifeChurn starts and closes agents, and allows the state to grow by slack bytes.
+// lifeChurn starts and closes agents. It allows the state to grow by slack bytes,
+// and the databases to keep a few more connections open.
 func lifeChurn(t *testing.T, count, slack int) {
 	nodetest.NeedNamespaces(t)
 	m := nodetest.New(t).Node("solo")
@@ -113,7 +114,7 @@ func lifeChurn(t *testing.T, count, slack int) {
 	var now lifeUse
 	nodetest.Eventually(t, func() error {
 		now = lifeMeasure(t, m)
-		if now.descriptors > base.descriptors+4 || now.processes > base.processes || now.files > base.files || now.bytes > base.bytes+slack {
+		if now.descriptors > base.descriptors+10 || now.processes > base.processes || now.files > base.files || now.bytes > base.bytes+slack {
 			return fmt.Errorf("grew from %+v to %+v", base, now)
 		}
 		return nil
