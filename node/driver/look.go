@@ -145,5 +145,8 @@ func (m *Machine) LookWithoutReports(s *Screen, composer Composer) (stopped bool
 	if r := m.Current(); r != nil && visible && m.Elapsed(r.At, hookLag) {
 		m.close(r.ID)
 	}
+	if m.Phase == api.Working { // this look may have caught a redraw, after which no event need come
+		m.LookSoon(time.Second)
+	}
 	return m.Lasted("stopped", visible && m.Phase == api.Working && len(m.Requests) == 0 && !s.Busy(), hookLag)
 }
