@@ -18,11 +18,11 @@ type mcpBridge struct {
 	s  *session
 	mu sync.Mutex // guards open and standard output
 	// open cancels the requests under way, by id.
-	open map[string]context.CancelFunc
+	open map[string]*context.CancelFunc
 }
 
 func serveMCP(s *session) error {
-	b := &mcpBridge{s: s, open: map[string]context.CancelFunc{}}
+	b := &mcpBridge{s: s, open: map[string]*context.CancelFunc{}}
 	life, abandon := context.WithCancel(s.Context.Context)
 	defer abandon()
 	var requests sync.WaitGroup
@@ -42,10 +42,10 @@ func serveMCP(s *session) error {
 		case !json.Valid(line):
 			b.refuse(json.RawMessage("null"), -32700, "the line is not JSON")
 		case m.Method == "notifications/cancelled":
-			b.end(m.Params.RequestID)
+			b.cancel(m.Params.RequestID)
 		case m.ID != nil && m.Method != "":
-			ctx := b.begin(life, m.ID)
-			requests.Go(func() { b.relay(ctx, m.ID, line) })
+			ctx, done := b.begin(life, m.ID)
+			requests.Go(func() { defer done(); b.relay(ctx, m.ID, line) })
 		}
 	}
 	// A script that pipes requests in gets its answers; a client that has gone leaves no wait behind.
@@ -53,27 +53,31 @@ func serveMCP(s *session) error {
 	return lines.Err()
 }
 
-func (b *mcpBridge) begin(life context.Context, id json.RawMessage) context.Context {
+func (b *mcpBridge) begin(life context.Context, id json.RawMessage) (_ context.Context, done func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	ctx, cancel := context.WithCancel(life)
-	b.open[string(id)] = cancel
-	return ctx
+	b.open[string(id)] = &cancel
+	return ctx, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if cancel(); b.open[string(id)] == &cancel { // a client that has its answer may reuse the id
+			delete(b.open, string(id))
+		}
+	}
 }
 
-func (b *mcpBridge) end(id json.RawMessage) {
+func (b *mcpBridge) cancel(id json.RawMessage) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if cancel := b.open[string(id)]; cancel != nil {
-		cancel()
-		delete(b.open, string(id))
+		(*cancel)()
 	}
 }
 
 // relay repeats a request that a restart of the daemon cut off. Its key makes
 // that harmless.
 func (b *mcpBridge) relay(ctx context.Context, id, message json.RawMessage) {
-	defer b.end(id)
 	params, err := api.Marshal(api.MCPMessage{Message: message})
 	if err == nil {
 		_, err = b.s.daemon.Persist(ctx, api.Request{Op: api.MCPExchange.Name, Params: params, Key: rand.Text()}, b.write)
