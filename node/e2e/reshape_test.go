@@ -72,3 +72,22 @@ func TestAgentsThatEditTheWallAreGuardedAndCommittedApart(t *testing.T) {
 	m.Ctl("send", left.ID, "@sh touch by-shell")
 	m.AwaitState(left.ID, "approval")
 }
+
+func TestTheWallsGuardHoldsForCodexAndOpenCode(t *testing.T) {
+	t.Parallel()
+	lab := nodetest.New(t)
+	m := lab.Node("solo")
+	m.InstallAgents()
+	dir := m.Path(".config/hesper/wall")
+	m.Trust(dir)
+	for _, kind := range []string{"codex", "opencode"} {
+		lab.Model.Script(kind, model.Step{Call: model.Write("../escaped", "x")}, model.Step{Call: model.Write(kind+".ts", "export {};\n")})
+		var a nodetest.Agent
+		m.JSON(&a, "wall", "edit", "@"+kind, "--kind", kind)
+		if asking := m.AwaitState(a.ID, "approval"); !strings.Contains(asking.Attention.Title, kind+".ts") {
+			t.Fatalf("%s got as far as asking %+v", kind, asking.Attention)
+		}
+		m.Ctl("approve", a.ID)
+		m.AwaitFile(dir+"/"+kind+".ts", "export")
+	}
+}
