@@ -40,6 +40,8 @@ type Command struct {
 	// Scope, if set, is the part of the page in which alone its key works. Such
 	// a key must not become a menu's accelerator.
 	Scope string `json:"scope"`
+	// Check marks a command that is on or off, and so shows a tick.
+	Check bool `json:"check"`
 }
 
 // Commands returns the command table in menu order.
