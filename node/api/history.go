@@ -127,6 +127,8 @@ type Brief struct {
 // file, of which the very first is the header.
 type Cast struct {
 	Lines string `json:"lines"`
+	// End is the time of the last event so far.
+	End Duration `json:"end"`
 }
 
 // ContinueConversation says where and how a conversation goes on.

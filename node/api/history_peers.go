@@ -29,6 +29,13 @@ type Export struct {
 	Revision   int    `json:"revision"`
 }
 
+// RecordingOn asks for one machine's recording of a conversation.
+type RecordingOn struct {
+	ConversationOn
+	// After, unless zero, makes it continue a cast of that length.
+	After Duration `json:"after,omitempty"`
+}
+
 // ConversationOn names one machine's copy of a conversation.
 type ConversationOn struct {
 	On
@@ -73,7 +80,7 @@ var (
 		Help: "Offer the text of conversations for another machine's index."})
 	HistoryExport = Declare[WantExport, Export](Spec{Name: "history.export", Right: RightControl, ReadOnly: true, Internal: true,
 		Help: "Offer a conversation's own files for another machine's mirror."})
-	HistoryRecording = DeclareFeed[ConversationOn, Cast](Spec{Name: "history.recording", Right: RightControl, ReadOnly: true, Internal: true,
+	HistoryRecording = DeclareFeed[RecordingOn, Cast](Spec{Name: "history.recording", Right: RightControl, ReadOnly: true, Internal: true,
 		Help: "Read the recording of one of this machine's conversations."})
 	HistoryStart = Declare[StartFromHistory, Continued](Spec{Name: "history.start", Right: RightControl, Internal: true,
 		Help: "Start an agent that goes on from a conversation."})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -23,18 +24,35 @@ const (
 	castItem = 128 << 10
 )
 
-// replay passes on the recording from the machine that has it.
+// replay joins the recordings of the machines that the conversation ran on, as
+// far as they can be had, and ends with the one that has most of it.
 func (q *queries) replay(ctx context.Context, ref api.ConversationRef, emit func(api.Cast) error) error {
 	cs, err := q.find(ctx, ref)
 	if err != nil {
 		return err
 	}
-	for _, c := range cs {
-		if c.Agent.ID != "" {
-			return api.HistoryRecording.Follow(ctx, q.Router, api.ConversationOn{On: api.At(c.Machine), ID: c.ID}, emit)
+	var next api.RecordingOn
+	missing := unrecorded(cs.head().ID)
+	for _, c := range slices.Backward(cs) {
+		if c.Agent.ID == "" {
+			continue
+		}
+		next.ConversationOn = api.ConversationOn{On: api.At(c.Machine), ID: c.ID}
+		began := false
+		err := api.HistoryRecording.Follow(ctx, q.Router, next, func(part api.Cast) error {
+			began, next.After = true, part.End+api.Duration(longestPause)
+			return emit(part)
+		})
+		if err != nil && (began || ctx.Err() != nil) {
+			return err
+		} else if err != nil && api.CodeOf(err) != api.NotFound {
+			missing = err
 		}
 	}
-	return unrecorded(cs.head().ID)
+	if next.After == 0 {
+		return missing
+	}
+	return nil
 }
 
 func unrecorded(id string) error {
@@ -42,7 +60,7 @@ func unrecorded(id string) error {
 		WithHint("Hesper records the agents that it runs, and drops the oldest recordings; `hesperctl history replay %.20s` shows the transcript", id)
 }
 
-func (q *queries) recording(ctx context.Context, req api.ConversationOn, emit func(api.Cast) error) error {
+func (q *queries) recording(ctx context.Context, req api.RecordingOn, emit func(api.Cast) error) error {
 	if err := q.checkReader(ctx); err != nil {
 		return err
 	}
@@ -53,7 +71,7 @@ func (q *queries) recording(ctx context.Context, req api.ConversationOn, emit fu
 	if api.CallerOf(ctx).Remote() && q.withheld(c, q.policy()) {
 		return unrecorded(req.ID)
 	}
-	cast := caster{emit: emit}
+	cast := caster{emit: emit, elapsed: time.Duration(req.After)}
 	for _, dir := range q.recordingsOf(c) {
 		if err := cast.write(record.Read(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -62,7 +80,7 @@ func (q *queries) recording(ctx context.Context, req api.ConversationOn, emit fu
 	if cast.last.IsZero() {
 		return unrecorded(req.ID)
 	}
-	return emit(api.Cast{Lines: string(cast.lines)})
+	return cast.flush()
 }
 
 // recordingsOf lists the folders of a conversation's first agent and of the one that revived it.
@@ -91,9 +109,12 @@ func (c *caster) write(chunks iter.Seq2[record.Chunk, error]) error {
 		if err != nil {
 			return err
 		}
-		if c.last.IsZero() {
+		if !c.last.IsZero() {
+			c.elapsed += min(max(0, chunk.Time.Sub(c.last)), longestPause)
+		}
+		if c.last.IsZero() && c.elapsed == 0 {
 			c.lines = fmt.Appendf(c.lines, `{"version":2,"width":%d,"height":%d,"timestamp":%d}`+"\n", chunk.Cols, chunk.Rows, chunk.Time.Unix())
-		} else if c.elapsed += min(max(0, chunk.Time.Sub(c.last)), longestPause); chunk.Cols != c.cols || chunk.Rows != c.rows {
+		} else if chunk.Cols != c.cols || chunk.Rows != c.rows {
 			c.event("r", fmt.Sprintf("%dx%d", chunk.Cols, chunk.Rows))
 		}
 		c.last, c.cols, c.rows = chunk.Time, chunk.Cols, chunk.Rows
@@ -117,13 +138,18 @@ func (c *caster) output(data []byte) error {
 		c.event("o", string(c.pending[:whole]))
 		c.pending = append(c.pending[:0], c.pending[whole:]...)
 		if len(c.lines) >= castItem {
-			if err := c.emit(api.Cast{Lines: string(c.lines)}); err != nil {
+			if err := c.flush(); err != nil {
 				return err
 			}
-			c.lines = c.lines[:0]
 		}
 	}
 	return nil
+}
+
+func (c *caster) flush() error {
+	part := api.Cast{Lines: string(c.lines), End: api.Duration(c.elapsed)}
+	c.lines = c.lines[:0]
+	return c.emit(part)
 }
 
 func (c *caster) event(code, data string) {
