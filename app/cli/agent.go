@@ -167,9 +167,17 @@ func wait(s *session) error {
 	if s.Bool("any") && s.Bool("all") {
 		return misuse(s.Context, "give --any or --all, not both")
 	}
-	return call(s, api.AgentsWait, api.WaitAgents{
+	request := api.WaitAgents{
 		Agents: s.Args().Slice(), Until: s.String("until"), Any: s.Bool("any"), Next: s.Bool("next"), Timeout: api.Duration(s.Duration("timeout")),
-	}, func(agents []api.Agent) {
+	}
+	for i := 0; request.Next && i < len(request.Agents); i++ {
+		a, err := api.AgentsShow.Call(s.ctx, s, api.Target{Agent: request.Agents[i]})
+		if err != nil {
+			return err
+		}
+		request.From = append(request.From, a.Moment())
+	}
+	return call(s, api.AgentsWait, request, func(agents []api.Agent) {
 		for _, a := range agents {
 			s.out.state(a)
 		}

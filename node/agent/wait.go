@@ -172,8 +172,11 @@ func (w *waiter) accepts(a api.Agent) bool {
 func (w *waiter) over() bool { return len(w.arrived) == len(w.ids) || w.Any && len(w.arrived) > 0 }
 
 func (w *waiter) see(a api.Agent) {
-	began := w.began[a.ID]
-	if !a.Reachable || w.Next && a.Since.Equal(began.Since) && a.Turns == began.Turns {
+	from := w.began[a.ID].Moment()
+	if i := slices.IndexFunc(w.From, func(m api.Moment) bool { return m.ID == a.ID }); i >= 0 {
+		from = w.From[i]
+	}
+	if !a.Reachable || w.Next && a.Since.Equal(from.Since) && a.Turns == from.Turns {
 		return
 	}
 	// A send waits for a dialog to close, so it cannot hold up a wait for one.

@@ -1,5 +1,7 @@
 package api
 
+import "time"
+
 // NewAgent says what to start.
 type NewAgent struct {
 	Task            string `json:"task,omitempty" help:"the first prompt; for a shell, a command to run"`
@@ -59,7 +61,19 @@ type WaitAgents struct {
 	Any     bool     `json:"any,omitempty" help:"return when one agent is there, not all"`
 	Next    bool     `json:"next,omitempty" help:"ignore the current state"`
 	Timeout Duration `json:"timeout,omitempty" help:"such as 90s or 10m"`
+	// From lets a wait that is repeated after a daemon's restart see what happened in between.
+	From []Moment `json:"from,omitempty" help:"for next: the states to ignore, if not the current ones"`
 }
+
+// Moment tells one state of an agent from its next.
+type Moment struct {
+	ID    AgentID   `json:"id"`
+	Since time.Time `json:"since"`
+	Turns int       `json:"turns"`
+}
+
+// Moment returns where the agent is now.
+func (a Agent) Moment() Moment { return Moment{ID: a.ID, Since: a.Since, Turns: a.Turns} }
 
 // Result is how an agent's last turn ended.
 type Result struct {

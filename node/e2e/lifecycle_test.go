@@ -179,3 +179,20 @@ func TestProjectsDraftsAndUnreadConverge(t *testing.T) {
 	laptop.Ctl("seen", a.ID)
 	nodetest.Await(t, "the turn to be read on mini", func() bool { return !strings.Contains(mini.Ctl("queue"), a.ID) })
 }
+
+func TestWaitForTheNextStateSeesWhatARestartHid(t *testing.T) {
+	t.Parallel()
+	m := nodetest.New(t).Node("solo")
+	m.Run("mkfifo", "gate")
+	a := m.NewAgent("cat ~/gate; echo passed >~/mark", "--kind", "shell", "--scratch")
+	m.AwaitState(a.ID, "working")
+	waiting := m.Start("hesperctl", "wait", a.ID, "--next", "--timeout", "2m")
+	waiting.Await("the wait to begin", func() bool { return strings.Contains(waiting.Stderr(), "is working") })
+	m.KillDaemon()
+	m.Run("sh", "-c", "echo >gate")
+	m.AwaitFile("mark", "passed")
+	m.StartDaemon()
+	if result := waiting.Wait(); result.Code != 0 {
+		t.Fatal(result)
+	}
+}
