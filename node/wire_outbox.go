@@ -11,7 +11,8 @@ import (
 )
 
 type outboxParts struct {
-	Outbox *outbox.Box
+	Outbox      *outbox.Box
+	Attachments *outbox.Attachments
 }
 
 func (n *Node) wireOutbox() (err error) {
@@ -23,18 +24,13 @@ func (n *Node) wireOutbox() (err error) {
 	n.Go(n.Outbox.Run)
 	n.Go(func(ctx context.Context) error { return n.Outbox.Report(ctx, n.Notices) })
 
-	files := &outbox.Attachments{Dir: filepath.Join(n.Paths.State, "attachments"), Box: n.Outbox, Pool: n.Pool, Router: n.Router}
-	files.Serve()
+	n.Attachments = &outbox.Attachments{Dir: filepath.Join(n.Paths.State, "attachments"), Box: n.Outbox, Pool: n.Pool, Router: n.Router}
+	n.Attachments.Serve()
 	n.onStop(n.Host.Changed.Subscribe(func(c agent.Change) {
 		if !c.Removed {
 			return
 		}
-		moved := c.Old.Suspended
-		err := n.Outbox.Forget(c.Old.ID, moved)
-		if !moved { // its conversation names them, and it may come back
-			err = errors.Join(err, files.Forget(c.Old.ID))
-		}
-		if err != nil {
+		if err := errors.Join(n.Outbox.Forget(c.Old.ID, c.Old.Suspended), n.Attachments.Forget(c.Old.ID)); err != nil {
 			slog.Warn("cannot drop an agent's messages", "agent", c.Old.ID, "err", err)
 		}
 	}))

@@ -170,6 +170,11 @@ func TestMoveThereAndBack(t *testing.T) {
 				return
 			}
 			viewer.Await("the third answer")
+			nodetest.Await(t, "a replay of both machines' parts", func() bool {
+				p.mini.Ctl("history", "replay", agent.ID, "--cast", "all.cast")
+				cast := p.mini.ReadFile("all.cast")
+				return strings.Count(cast, `{"version":2`) == 1 && strings.Contains(cast, "third") && strings.Contains(cast, "worktrees/app/fix")
+			})
 			if again := p.move(agent.ID, "--to", "mini"); again.Dir != there.Dir || again.Branch != there.Branch {
 				t.Fatalf("%+v", again)
 			}
@@ -283,12 +288,24 @@ func TestMoveWaitsOrInterrupts(t *testing.T) {
 	p.laptop.Ctl("send", agent.ID, "@esc touch never")
 	p.laptop.AwaitState(agent.ID, "approval")
 	p.laptop.Ctl("send", agent.ID, "@say queued")
+	p.laptop.WriteFile("plan.txt", "the plan")
+	var attached []struct{ Path string }
+	p.laptop.JSON(&attached, "attach-file", agent.ID, "plan.txt")
 	moveExpect(t, strings.Join(p.move(agent.ID, "--undo", "--interrupt").Notes, "\n"), "ended its turn and its request")
 	p.laptop.AwaitAgent(agent.ID, "takes the queued message", func(a nodetest.Agent) bool { return a.Summary == "queued" })
 	request, _ := p.Model.Last("queued")
 	moveExpect(t, request.Body, "finished", "Continue where you left off")
 	if n := strings.Count(strings.Join(request.Prompts, "\n"), "@say queued"); n != 1 {
 		t.Fatalf("the queued message arrived %d times", n)
+	}
+	moved := strings.Replace(attached[0].Path, p.mini.StateDir, p.laptop.StateDir, 1)
+	p.laptop.Ctl("send", agent.ID, "is to be read", "--wait")
+	p.laptop.AwaitState(agent.ID, "done")
+	if request, _ = p.Model.Last("is to be read"); request.Prompt != moved+" is to be read" || p.laptop.ReadFile(moved) != "the plan" {
+		t.Fatalf("the attached file arrived as %q", request.Prompt)
+	}
+	if _, err := os.Stat(attached[0].Path); err == nil {
+		t.Error("the attached file also stayed behind")
 	}
 }
 

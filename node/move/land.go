@@ -195,7 +195,12 @@ func (t *target) house(ctx context.Context, a *arrival, r *agent.Record) (err er
 }
 
 func (t *target) importConversation(ctx context.Context, a *arrival, r *agent.Record) error {
-	if a.Mirror == "" {
+	if a.Mirror != "" {
+		if err := a.Mirror.attachments().linkInto(t.Attachments(a.Agent)); err != nil {
+			return err
+		}
+	}
+	if !a.Mirror.hasConversation() {
 		r.Session, r.Used, r.Fork = "", false, false
 		return nil
 	}
@@ -248,6 +253,9 @@ func (t *target) introduce(a *arrival, r *agent.Record, decided *claim, was stri
 		news += ", on the branch " + r.Branch
 	}
 	news += ". Commits and uncommitted files came along; running processes and ignored files, such as dependencies and build output, did not."
+	if _, err := os.Stat(t.Attachments(r.ID)); err == nil {
+		news += " Files that were attached to earlier messages are now under " + t.Attachments(r.ID) + "."
+	}
 	// A note of an earlier move that the model never saw is out of date.
 	owed, _, _ := strings.Cut(r.Note, noteMark)
 	r.Note = strings.TrimSpace(owed + "\n" + noteMark + news)

@@ -3,6 +3,7 @@ package move
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,14 +11,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
 )
 
-// A mirror is a folder with the last export of an agent's conversation that
-// this machine sent or received. Exports mostly grow at their ends, so only
-// what follows the start that two mirrors share has to travel.
+// A mirror is a folder with the last export of an agent's conversation, and its
+// attachments, that this machine sent or received. Exports mostly grow at their
+// ends, so only what follows the start that two mirrors share has to travel.
 type mirror string
 
 // outline describes a mirrored file by the hashes of its blocks.
@@ -149,6 +151,27 @@ func (m mirror) unpackFile(archive fs.FS, name string, keep int64, path string, 
 		err = errors.New("it is larger than maxTransferMB")
 	}
 	return size, errors.Join(err, out.Close())
+}
+
+const attachmentsDir = "attachments"
+
+// attachments is the part of a mirror with the files that the agent was given.
+func (m mirror) attachments() mirror { return mirror(filepath.Join(string(m), attachmentsDir)) }
+
+func (m mirror) hasConversation() bool {
+	entries, _ := os.ReadDir(string(m))
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != attachmentsDir })
+}
+
+// linkInto gives a folder the files that it lacks. It suits only files that never change.
+func (m mirror) linkInto(dir string) error {
+	return m.each(func(name string, file *os.File, _ int64) error {
+		path := filepath.Join(dir, name)
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.Link(file.Name(), path)); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return nil
+	})
 }
 
 // replace makes next take m's place.

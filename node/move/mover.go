@@ -19,7 +19,7 @@ import (
 // Outbox is the queue of messages that wait for each agent.
 type Outbox interface {
 	Export(api.AgentID) (json.RawMessage, error)
-	Import(api.AgentID, json.RawMessage) error
+	Import(id api.AgentID, exported json.RawMessage, attachments string) error
 }
 
 // Parts are what moving is built on.
@@ -33,6 +33,8 @@ type Parts struct {
 	Notices  *agent.Notices
 	Projects *project.Registry
 	Outbox   Outbox
+	// Attachments names the folder of the files that an agent was given.
+	Attachments func(api.AgentID) string
 }
 
 // base is what the source, the target and the standby roles share.

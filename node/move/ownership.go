@@ -147,7 +147,7 @@ func (b *base) importOutbox(id api.AgentID, exported []byte) error {
 	if len(exported) == 0 {
 		return nil
 	}
-	return b.Outbox.Import(id, exported)
+	return b.Outbox.Import(id, exported, b.Attachments(id))
 }
 
 // released reports whether this machine has the record of an agent that it does not own.

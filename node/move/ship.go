@@ -152,24 +152,25 @@ func (s *shipper) checkFinished(ctx context.Context, taken workspace.Checkpoint)
 	return nil
 }
 
-func (s *shipper) exportConversation(ctx context.Context, r agent.Record) error {
+func (s *shipper) exportConversation(ctx context.Context, r agent.Record) (err error) {
 	s.close()
-	if s.export = ""; r.Session == "" {
+	if s.export = ""; r.ID == "" {
 		return nil
 	}
-	porter, place, err := s.porter(ctx, r)
-	if err != nil {
+	if s.export, err = s.newMirror(); err != nil {
 		return err
 	}
-	export, err := s.newMirror()
-	if err != nil {
-		return err
+	if r.Session != "" {
+		porter, place, err := s.porter(ctx, r)
+		if err != nil {
+			return err
+		}
+		// One that has had no prompt yet is not on disk.
+		if err := porter.Export(ctx, place, r.Session, string(s.export)); err != nil && (r.Used || !errors.Is(err, fs.ErrNotExist)) {
+			return err
+		}
 	}
-	s.export = export
-	if err = porter.Export(ctx, place, r.Session, string(export)); errors.Is(err, fs.ErrNotExist) && !r.Used {
-		return nil // it has had no prompt yet
-	}
-	return err
+	return mirror(s.Attachments(r.ID)).linkInto(string(s.export.attachments()))
 }
 
 func (b *base) newMirror() (mirror, error) {

@@ -35,10 +35,11 @@ func (a *Attachments) Serve() {
 	api.AgentsAttachCopy.Handle(a.Router, a.keep)
 }
 
+// Folder is where an agent's files are.
+func (a *Attachments) Folder(id api.AgentID) string { return filepath.Join(a.Dir, string(id)) }
+
 // Forget removes an agent's files.
-func (a *Attachments) Forget(id api.AgentID) error {
-	return os.RemoveAll(filepath.Join(a.Dir, string(id)))
-}
+func (a *Attachments) Forget(id api.AgentID) error { return os.RemoveAll(a.Folder(id)) }
 
 func (a *Attachments) attach(ctx context.Context, p api.AttachFiles) ([]api.Attachment, error) {
 	if len(p.Paths) == 0 {
@@ -106,20 +107,25 @@ func (a *Attachments) keep(ctx context.Context, p api.AttachCopy) (api.Attachmen
 	if name = strings.ToValidUTF8(name[max(0, len(name)-200):], ""); strings.Trim(name, ".") == "" {
 		name = "file"
 	}
-	dir := filepath.Join(a.Dir, p.Agent, strings.ToLower(rand.Text()[:6]))
+	file := filepath.Join(strings.ToLower(rand.Text()[:6]), name)
+	one := api.Attachment{Path: filepath.Join(a.Folder(p.ID()), file)}
+	dir := filepath.Dir(one.Path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return api.Attachment{}, err
 	}
-	one := api.Attachment{Path: filepath.Join(dir, name)}
-	word := one.Path
-	if oddInPath.MatchString(word) {
-		word = driver.Quote(word)
-	}
 	if err = os.Rename(spooled, one.Path); err == nil {
-		one.Send, err = a.Box.SendAndWatch(ctx, p.ID(), Message{Text: word + " ", NoSubmit: true, Command: true}, false)
+		one.Send, err = a.Box.SendAndWatch(ctx, p.ID(), Message{Text: pasted(one.Path), File: file, NoSubmit: true, Command: true}, false)
 	}
 	if err != nil {
 		_ = os.RemoveAll(dir)
 	}
 	return one, err
+}
+
+// pasted is a path as a terminal pastes it for a dropped file.
+func pasted(path string) string {
+	if oddInPath.MatchString(path) {
+		path = driver.Quote(path)
+	}
+	return path + " "
 }

@@ -56,6 +56,8 @@ type Message struct {
 	// prompt. It implies AfterTurn.
 	Batch string      `json:"batch,omitempty"`
 	From  api.AgentID `json:"from,omitempty"`
+	// File is set if Text is the path of this file among the agent's attachments.
+	File string `json:"file,omitempty"`
 }
 
 // entry is a message in a queue. Its JSON form is stored, and travels in a move.

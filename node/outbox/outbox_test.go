@@ -104,14 +104,14 @@ func TestOrderAndKeysSurviveARestartAndAMove(t *testing.T) {
 	data, err := b.Export(id)
 	check(t, err)
 	target, adopter := open(t, t.TempDir())
-	check(t, errors.Join(target.Import(id, data), target.Import(id, data), b.Forget(id, true)))
+	check(t, errors.Join(target.Import(id, data, ""), target.Import(id, data, ""), b.Forget(id, true)))
 	send(t, target, Message{Key: "k0", Text: "gone"})
 	send(t, target, Message{Key: "k1", Text: "one"})
 	if got := waiting(target); !slices.Equal(got, []string{"one", "two"}) || adopter.record.Sends != 2 || len(b.List(id)) != 0 {
 		t.Fatalf("the target has %q, counted as %d", got, adopter.record.Sends)
 	}
 	for _, bad := range []string{`{"version": 2}`, `{"entries": [null]}`, `[`} {
-		if target.Import(id, []byte(bad)) == nil || len(waiting(target)) != 2 {
+		if target.Import(id, []byte(bad), "") == nil || len(waiting(target)) != 2 {
 			t.Errorf("%s was imported", bad)
 		}
 	}

@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"slices"
 
 	"hesper/node/api"
@@ -36,14 +37,20 @@ func (b *Box) Export(id api.AgentID) (json.RawMessage, error) {
 }
 
 // Import durably replaces an agent's queue with an exported one. Call it once
-// the host has adopted the agent, and before it resumes.
-func (b *Box) Import(id api.AgentID, data json.RawMessage) error {
+// the host has adopted the agent, and before it resumes. The files attached to
+// it are in the folder attachments now.
+func (b *Box) Import(id api.AgentID, data json.RawMessage, attachments string) error {
 	var in export
 	if err := json.Unmarshal(data, &in); err != nil || slices.Contains(in.Entries, nil) {
 		return api.Errorf(api.Usage, "the agent's messages are damaged")
 	}
 	if in.Version > exportVersion {
 		return api.Errorf(api.Usage, "the agent's messages are of version %d and need a newer hesperd", in.Version)
+	}
+	for _, e := range in.Entries {
+		if filepath.IsLocal(e.File) {
+			e.Text = pasted(filepath.Join(attachments, e.File))
+		}
 	}
 	if err := b.replace(id, in.Entries); err != nil {
 		return err
