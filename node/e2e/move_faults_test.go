@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"hesper/node/api"
 	"hesper/node/nodetest"
 	"hesper/node/workspace/gittest"
 )
@@ -108,9 +109,13 @@ func (p movePool) awaitStandby(id, turns string) {
 
 func TestTakeoverFromAMachineThatWasOnlyCutOff(t *testing.T) {
 	t.Parallel()
+	takeOverWhenCutOff(t, "claude")
+}
+
+func takeOverWhenCutOff(t *testing.T, kind string) {
 	nodetest.NeedNamespaces(t)
 	p := newMovePool(t)
-	agent := p.start("--standby", "mini")
+	agent := p.start("--standby", "mini", "--kind", kind)
 	gittest.Sh(t, p.dir, "echo second >second")
 	p.ask(p.laptop, agent.ID, "the second answer")
 	p.awaitStandby(agent.ID, "2")
@@ -143,9 +148,10 @@ func TestTakeoverFromAMachineThatWasOnlyCutOff(t *testing.T) {
 	back := p.move(agent.ID, "--to", "laptop")
 	p.expectState(back.Dir, state)
 	p.expectState(p.dir, late)
-	if kept := gittest.Sh(t, p.laptop.Home, "grep -l 'only on the laptop' .claude/projects/*/*.jsonl"); now.Session == agent.Session || !strings.Contains(kept, agent.Session) {
-		t.Fatalf("conversations %s and %s, and the late turn in %s", agent.Session, now.Session, kept)
+	if now.Session == agent.Session {
+		t.Fatalf("both sides are in the conversation %s", now.Session)
 	}
+	histAwait(t, p.mini, 1, `"only on the laptop"`, func(c api.Conversation) bool { return c.Session == agent.Session })
 }
 
 func TestAfterARebootAnAgentWaitsForItsStandby(t *testing.T) {

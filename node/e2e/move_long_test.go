@@ -3,7 +3,10 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -11,7 +14,69 @@ import (
 	"hesper/node/workspace/gittest"
 )
 
-func init() { moveFaultsRun = func(string) bool { return true } }
+func init() {
+	moveFaultsRun = func(string) bool { return true }
+	moveKinds = append(moveKinds, "opencode")
+}
+
+func TestTakeoverOfTheOtherCLIs(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"codex", "opencode"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			takeOverWhenCutOff(t, kind)
+		})
+	}
+}
+
+func TestMoveWaitsForOrEndsBackgroundJobs(t *testing.T) {
+	t.Parallel()
+	for kind, call := range map[string]string{
+		"claude": `@tool Bash {"command":"cat never","run_in_background":true}`,
+		"codex":  `@tool exec_command {"cmd":"cat never","yield_time_ms":250}`,
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			p := newMovePool(t)
+			agent := p.start("--kind", kind)
+			p.laptop.Run("mkfifo", p.dir+"/never")
+			p.laptop.Ctl("send", agent.ID, call, "--wait")
+			reviewFinish(p.laptop, agent.ID)
+			nodetest.Await(t, "the job", func() bool {
+				var shown struct{ Jobs int }
+				p.laptop.JSON(&shown, "show", agent.ID)
+				return shown.Jobs == 1
+			})
+			waiting := p.laptop.Start("hesperctl", "move", agent.ID, "--to", "mini")
+			waiting.Await("the move to wait", func() bool { return strings.Contains(waiting.Stderr(), "background job") })
+			p.laptop.Ctl("move", agent.ID, "--cancel")
+			waiting.Wait()
+			moveExpect(t, strings.Join(p.move(agent.ID, "--to", "mini", "--interrupt").Notes, "\n"), "ended 1 background job")
+			p.awaitOne(agent.ID, p.mini)
+			nodetest.Await(t, "the job to be gone", func() bool {
+				return !slices.ContainsFunc(p.laptop.Processes(), func(pid int) bool {
+					command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+					return string(command) == "cat\x00never\x00"
+				})
+			})
+		})
+	}
+}
+
+func TestALowBatteryOffersADrain(t *testing.T) {
+	t.Parallel()
+	nodetest.NeedNamespaces(t)
+	p := newMovePool(t)
+	agent := p.start()
+	for name, value := range map[string]string{"type": "Battery", "status": "Discharging", "capacity": "9"} {
+		p.laptop.WriteFile("sys/power_supply/BAT0/"+name, value+"\n")
+	}
+	p.laptop.StopDaemon()
+	p.laptop.Start("unshare", "--mount", "sh", "-c", "mount --bind sys/power_supply /sys/class/power_supply && exec hesperd serve")
+	nodetest.Await(t, "the offer", func() bool { return strings.Contains(p.mini.Ctl("queue"), "laptop is at 9% battery") })
+	p.mini.Ctl("choose", "laptop-battery", "1")
+	p.awaitOne(agent.ID, p.mini)
+}
 
 func TestMoveToAFullDisk(t *testing.T) {
 	t.Parallel()
