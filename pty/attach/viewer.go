@@ -41,6 +41,10 @@ type Options struct {
 	// Fixed marks a real terminal, which cannot take the agent's size. While
 	// the two differ it gets changed rows, cropped to fit.
 	Fixed bool `json:"fixed,omitempty"`
+	// Light marks a viewer with dark text on a light background. The agent is
+	// told so when it asks, unless the viewer is read-only, or is a tile while
+	// another viewer is live.
+	Light bool `json:"light,omitempty"`
 }
 
 // Check reports options that no keeper accepts.

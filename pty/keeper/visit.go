@@ -105,6 +105,7 @@ func (s *session) admit(v *visit, hello attach.Hello) bool {
 		welcome := attach.Welcome{Run: s.run, Received: v.received, Dialog: s.dialog, ReadOnly: v.ReadOnly}
 		v.out.send(attach.AppendJSON(nil, attach.FrameWelcome, welcome))
 	}
+	s.takeScheme(v)
 	s.visits[v] = struct{}{}
 	s.audience.add(&v.viewer)
 	s.touch(time.Now())
@@ -137,8 +138,9 @@ func (s *session) obey(v *visit, kind attach.FrameKind, payload []byte) error {
 			return err
 		}
 		if v.Cols, v.Rows = o.Cols, o.Rows; kind == attach.FrameOptions {
-			v.Mode, v.Scrollback = o.Mode, o.Scrollback
+			v.Mode, v.Scrollback, v.Light = o.Mode, o.Scrollback, o.Light
 		}
+		s.takeScheme(v)
 		if s.takeSize(v); kind == attach.FrameOptions || v.Fixed {
 			s.audience.restart(&v.viewer)
 		}
@@ -197,6 +199,7 @@ func (s *session) dismiss(v *visit, end *attach.End) {
 		return
 	}
 	s.remove(v)
+	s.passSchemeOn(v)
 	if v.tty && (end == nil || end.Reason != attach.Exited) {
 		v.out.drop()
 	}

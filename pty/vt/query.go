@@ -42,7 +42,7 @@ func (t *Terminal) answer(s *sequence) {
 	case query{private | 'n', 6}:
 		t.reply("\x1b[?%d;%d;1R", row, col)
 	case query{private | 'n', 996}:
-		t.reply("\x1b[?997;%dn", t.colorScheme())
+		t.reportColorScheme()
 	case query{private | 'u', 0}:
 		t.reply("\x1b[?%du", t.scr.keyboard.flags())
 	case query{private | 'm', 4}:
@@ -53,6 +53,8 @@ func (t *Terminal) answer(s *sequence) {
 		t.reply("\x1b[?%d;%d$y", n, t.modeState(private|n))
 	}
 }
+
+func (t *Terminal) reportColorScheme() { t.reply("\x1b[?997;%dn", t.colorScheme()) }
 
 // colorScheme returns 1 for a dark background and 2 for a light one.
 func (t *Terminal) colorScheme() int {

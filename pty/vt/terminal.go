@@ -27,6 +27,12 @@ const (
 	DefaultScrollbackBytes = 2 << 20
 )
 
+// The colours that a program is told until SetColors says otherwise.
+const (
+	DefaultForeground = colorRGB | 0xe5e5e5
+	DefaultBackground = colorRGB
+)
+
 // Options configure a Terminal. Every callback is optional, runs inside Write
 // in stream order, and may read the Terminal but not change it.
 type Options struct {
@@ -87,7 +93,7 @@ type Terminal struct {
 
 // New returns a blank terminal. The size is clamped to 1×1 … MaxCols×MaxRows.
 func New(cols, rows int, opts Options) *Terminal {
-	t := &Terminal{opts: opts, fg: RGB(0xe5, 0xe5, 0xe5), bg: RGB(0, 0, 0)}
+	t := &Terminal{opts: opts, fg: DefaultForeground, bg: DefaultBackground}
 	t.cols, t.rows = clampSize(cols, rows)
 	t.history.limit = opts.ScrollbackBytes
 	if opts.ScrollbackBytes == 0 {
@@ -116,7 +122,13 @@ func (t *Terminal) Title() string { return t.title }
 
 // SetColors sets the default colours that the program is told when it asks,
 // which is how it picks a light or dark theme. They start as grey on black.
-func (t *Terminal) SetColors(foreground, background Color) { t.fg, t.bg = foreground, background }
+// A program that asked to hear of a change between the two (mode 2031) is told.
+func (t *Terminal) SetColors(foreground, background Color) {
+	before := t.colorScheme()
+	if t.fg, t.bg = foreground, background; t.on(modeColorScheme) && t.colorScheme() != before {
+		t.reportColorScheme()
+	}
+}
 
 // reset is RIS. The title and the scrollback stay.
 func (t *Terminal) reset() {

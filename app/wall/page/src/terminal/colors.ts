@@ -44,8 +44,8 @@ function mirrored(color: number): number {
 
 export const isLight = remembered((color) => lightness(color) > 330);
 
-// Programs are told that the terminal is dark, and choose dark panels and pale
-// text. A light theme turns both over; pure black is left to pictures.
+// A program that never asks for the terminal's colours, or asked while they were dark, chooses
+// dark panels and pale text. A light theme turns both over; pure black is left to pictures.
 export const paperInLight = remembered((color) =>
   lightness(color) > 0 && lightness(color) < 150 ? mix(mirrored(color), 0xffffff, 0.45) : color,
 );

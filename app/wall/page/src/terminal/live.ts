@@ -22,6 +22,7 @@ export interface Role {
   fullSize: boolean;
   /** Pixels that a bar has taken from it for now, which do not resize the agent. */
   lent: number;
+  light: boolean;
 }
 
 /** An agent's terminal on a screen: paced while it is watched, live while it takes input, closed while hidden. */
@@ -34,7 +35,7 @@ export class LiveTerminal implements Program, Watcher {
   onUndelivered = (): void => {};
 
   private viewer?: Viewer;
-  private role: Role = { visible: false, active: false, fullSize: false, lent: 0 };
+  private role: Role = { visible: false, active: false, fullSize: false, lent: 0, light: false };
   private scrollback = scrollback.first;
   private size: Size = { cols: 120, rows: 40 };
   /** While this viewer sets the agent's size: the size it found, and the width it gave. */
@@ -146,10 +147,11 @@ export class LiveTerminal implements Program, Watcher {
   }
 
   private options(): ViewerOptions {
-    if (!this.role.active) return { mode: "tile" };
+    const { light } = this.role;
+    if (!this.role.active) return { mode: "tile", light };
     const size = this.screen.naturalSize(this.role.lent);
     const owns = size && (this.role.fullSize || (size.cols >= smallestOwned.cols && size.rows >= smallestOwned.rows));
-    return { mode: "live", scrollback: this.scrollback, ...(owns ? size : {}) };
+    return { mode: "live", light, scrollback: this.scrollback, ...(owns ? size : {}) };
   }
 
   private hide(): void {

@@ -114,8 +114,11 @@ export class Painter {
       inks[n] = inverse ? grid.background[start + n] : grid.foreground[start + n];
       papers[n] = inverse ? grid.foreground[start + n] : grid.background[start + n];
       if (inLight && !inverse) {
-        if (papers[n] !== this.paper) papers[n] = paperInLight(papers[n]);
-        if (grid.codepoints[start + n] > 32 && isLight(papers[n])) inks[n] = inkInLight(inks[n]);
+        const chosen = papers[n];
+        if (chosen !== this.paper) papers[n] = paperInLight(chosen);
+        // On a light panel of its own, a program knows what it is doing.
+        const isMisled = chosen === this.paper || chosen !== papers[n];
+        if (isMisled && grid.codepoints[start + n] > 32) inks[n] = inkInLight(inks[n]);
       }
       if (style & Style.faint) inks[n] = this.faint(inks[n], papers[n]);
     }

@@ -2,6 +2,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Agent } from "../api";
 import { useCommands } from "../commands/registry";
 import { isMac } from "../state/host";
+import { theme } from "../state/look";
 import { toast } from "../ui/toasts";
 import { copy, pasteFromClipboard } from "./clipboard";
 import { Find } from "./find";
@@ -28,6 +29,7 @@ export interface Typing {
 export function Terminal({ agent, typing }: { agent: Agent; typing?: Typing }) {
   const active = !!typing;
   const { fullSize = false, lent = 0 } = typing ?? {};
+  const light = theme.value === "light";
   const canvas = useRef<HTMLCanvasElement>(null);
   const [live, setLive] = useState<LiveTerminal>();
 
@@ -50,8 +52,8 @@ export function Terminal({ agent, typing }: { agent: Agent; typing?: Typing }) {
   }, [agent.id]);
   useLayoutEffect(() => {
     if (active) live?.screen.measure(); // the size it may give the agent
-    live?.setRole({ active, fullSize, lent });
-  }, [live, active, fullSize, lent]);
+    live?.setRole({ active, fullSize, lent, light });
+  }, [live, active, fullSize, lent, light]);
   useLayoutEffect(() => {
     if (live?.link.peek()?.link === "failed") live.reopen();
   }, [agent.reachable, agent.run, agent.state, agent.machineId, active]);

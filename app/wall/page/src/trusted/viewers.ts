@@ -9,6 +9,8 @@ export interface ViewerOptions {
   cols?: number;
   rows?: number;
   scrollback?: number;
+  /** Whether the agent is told that its terminal is light. */
+  light: boolean;
 }
 
 export interface Notice {
