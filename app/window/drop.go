@@ -14,7 +14,7 @@ import (
 const maxDrop = 50e6
 
 // droppedFile was dropped on a window. On Linux, Wails keeps a drop from the
-// page and gives only its paths, so bridge.js replays it with the content.
+// page and gives only its paths, so the page replays it with the content.
 type droppedFile struct {
 	Name, Type string
 	Content    []byte

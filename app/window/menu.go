@@ -3,6 +3,7 @@
 package window
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/wailsapp/wails/v3/pkg/application"
@@ -15,12 +16,24 @@ type menuBar struct {
 	commands []page.Command
 	items    map[string]*application.MenuItem
 
-	mu     sync.Mutex // guards chords
+	walls *walls
+
+	mu     sync.Mutex // guards the rest, and the items' states
 	chords map[string]string
+	states map[uint]commandStates // by window
+}
+
+// commandStates is what a page says of its commands.
+type commandStates struct {
+	Enabled, Checked []string
+	Serial int64 // grows with each report
 }
 
 func newMenuBar(app *application.App, walls *walls) *menuBar {
-	m := &menuBar{commands: page.Commands(), items: map[string]*application.MenuItem{}, chords: map[string]string{}}
+	m := &menuBar{
+		commands: page.Commands(), items: map[string]*application.MenuItem{}, walls: walls,
+		chords: map[string]string{}, states: map[uint]commandStates{},
+	}
 	bar := app.NewMenu()
 	if onMac {
 		bar.AddRole(application.AppMenu)
@@ -39,7 +52,15 @@ func newMenuBar(app *application.App, walls *walls) *menuBar {
 		if onMac && c.ID == "terminal.copy" {
 			c.Title = "Copy from terminal"
 		}
-		m.items[c.ID] = menus[c.Menu].Add(c.Title).OnClick(func(*application.Context) { walls.run(c.ID, m.chord(c.ID)) })
+		if c.Check {
+			m.items[c.ID] = menus[c.Menu].AddCheckbox(c.Title, false)
+		} else {
+			m.items[c.ID] = menus[c.Menu].Add(c.Title)
+		}
+		m.items[c.ID].OnClick(func(*application.Context) {
+			m.refresh() // a click turns the tick over, which is for the page to do
+			walls.run(c.ID, m.chord(c.ID))
+		})
 	}
 	if !onMac {
 		// Not the roles: their keys, Ctrl+W and Ctrl+Q, belong to the terminal.
@@ -89,6 +110,41 @@ func (m *menuBar) rebind(keys map[string]string) {
 		m.chords[c.ID] = chord
 		if item.RemoveAccelerator(); chord != "" {
 			item.SetAccelerator(accelerator(chord))
+		}
+	}
+}
+
+func (m *menuBar) report(window uint, states commandStates) {
+	m.mu.Lock()
+	if states.Serial > m.states[window].Serial {
+		m.states[window] = states
+	}
+	m.mu.Unlock()
+	m.refresh()
+}
+
+func (m *menuBar) forget(window uint) {
+	m.mu.Lock()
+	delete(m.states, window)
+	m.mu.Unlock()
+	m.refresh()
+}
+
+// refresh greys and ticks the items as the window in front has its commands.
+func (m *menuBar) refresh() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var states commandStates
+	w := m.walls.last(true)
+	if w != nil {
+		states = m.states[w.ID()]
+	}
+	for id, item := range m.items {
+		if on := slices.Contains(states.Enabled, id) || states.Enabled == nil && opensWindow(id); on != item.Enabled() {
+			item.SetEnabled(on)
+		}
+		if on := slices.Contains(states.Checked, id); on != item.Checked() {
+			item.SetChecked(on)
 		}
 	}
 }

@@ -4,11 +4,11 @@ package window
 
 import (
 	"context"
-	_ "embed"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -20,13 +20,11 @@ import (
 	"hesper/node/api"
 )
 
-//go:embed bridge.js
-var bridge string
-
 // walls are the app's windows.
 type walls struct {
 	daemon *daemon.Conn
 	menu   *menuBar
+	frames *frames
 
 	// showing makes two quick requests for the wall open one window.
 	showing sync.Mutex
@@ -43,7 +41,9 @@ type wall struct {
 	solo bool
 }
 
-func newWalls(paths api.Paths) *walls { return &walls{daemon: daemon.Connect(paths)} }
+func newWalls(paths api.Paths) *walls {
+	return &walls{daemon: daemon.Connect(paths), frames: loadFrames(filepath.Join(paths.State, "windows.json"))}
+}
 
 // last returns the most recently focused window, or nil.
 func (ws *walls) last(orSolo bool) *application.WebviewWindow {
@@ -55,6 +55,13 @@ func (ws *walls) last(orSolo bool) *application.WebviewWindow {
 		}
 	}
 	return nil
+}
+
+// has reports whether a window of that kind is open.
+func (ws *walls) has(solo bool) bool {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return slices.ContainsFunc(ws.recent, func(w wall) bool { return w.solo == solo })
 }
 
 func (ws *walls) focused() bool {
@@ -101,13 +108,10 @@ func (ws *walls) open(route string, view url.Values) *application.WebviewWindow 
 		return nil
 	}
 	options := application.WebviewWindowOptions{
-		Title: "Hesper", URL: address + "&" + view.Encode(), JS: bridge,
-		Width: 1280, Height: 800, MinWidth: 360, MinHeight: 240,
+		Title: "Hesper", URL: address + "&" + view.Encode(), MinWidth: 360, MinHeight: 240,
 	}
 	solo := view.Get("solo") != ""
-	if solo {
-		options.Width, options.Height = 960, 640
-	}
+	ws.frames.restore(&options, solo, ws.has(solo))
 	if !onMac {
 		options.EnableFileDrop = true
 		// Wails takes these for undo and redo, and Ctrl+Z belongs to the terminal.
@@ -118,8 +122,15 @@ func (ws *walls) open(route string, view url.Values) *application.WebviewWindow 
 	}
 	w := wall{application.Get().Window.NewWithOptions(options), solo}
 	ws.reorder(w, true)
-	w.OnWindowEvent(events.Common.WindowFocus, func(*application.WindowEvent) { ws.raise(w) })
-	w.RegisterHook(events.Common.WindowClosing, func(*application.WindowEvent) { ws.reorder(w, false) })
+	w.OnWindowEvent(events.Common.WindowFocus, func(*application.WindowEvent) {
+		ws.raise(w)
+		ws.menu.refresh()
+	})
+	w.RegisterHook(events.Common.WindowClosing, func(*application.WindowEvent) {
+		ws.reorder(w, false)
+		go ws.menu.forget(w.ID())
+	})
+	ws.frames.follow(w)
 	return w.WebviewWindow
 }
 
@@ -154,9 +165,14 @@ func (ws *walls) run(id, chord string) {
 		if w = ws.open("", nil); w != nil {
 			call(w, "hesper.run", id)
 		}
-	case id == "window.new" || id == "view.wall":
+	case opensWindow(id):
 		ws.show("")
 	}
+}
+
+// opensWindow reports whether a command can run while there is no window.
+func opensWindow(id string) bool {
+	return strings.HasPrefix(id, "open.") || id == "agent.new" || id == "window.new" || id == "view.wall"
 }
 
 func call(w application.Window, function string, argument any) {
@@ -164,7 +180,7 @@ func call(w application.Window, function string, argument any) {
 	w.ExecJS(fmt.Sprintf("%s(%s)", function, quoted))
 }
 
-// receive handles a message from bridge.js.
+// receive handles a message from the page's trusted/native.ts.
 func (ws *walls) receive(w application.Window, text string, from *application.OriginInfo) {
 	ws.mu.Lock()
 	origin := ws.origin
@@ -174,6 +190,7 @@ func (ws *walls) receive(w application.Window, text string, from *application.Or
 		Keys       map[string]string
 		Paths      []string
 		X, Y       int
+		commandStates
 	}
 	if !strings.HasPrefix(from.Origin+"/", origin+"/") || json.Unmarshal([]byte(text), &message) != nil {
 		return
@@ -183,12 +200,16 @@ func (ws *walls) receive(w application.Window, text string, from *application.Or
 		w.SetTitle(api.Line(message.Text, 200))
 	case "keys":
 		ws.menu.rebind(message.Keys)
+	case "states":
+		ws.menu.report(w.ID(), message.commandStates)
 	case "window":
 		if view, err := url.ParseQuery(message.Text); err == nil {
 			ws.open("", view)
 		}
 	case "drop":
 		replayDrop(w, message.Paths, message.X, message.Y)
+	case "copy":
+		application.Get().Clipboard.SetText(message.Text)
 	case "close":
 		w.Close()
 	case "link":

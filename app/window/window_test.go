@@ -2,6 +2,7 @@ package window_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -65,6 +66,8 @@ func TestAppOnADesktop(t *testing.T) {
 	awaitAgents(4)
 
 	t.Log("with no window, a request is a notification that opens its agent")
+	d.xdo("getwindowfocus", "windowsize", "%1", "900", "600", "windowmove", "%1", "120", "90")
+	m.AwaitFile(filepath.Join(m.StateDir, "windows.json"), `"x":120,"y":90,"width":900,"height":600`)
 	d.xdo("key", "ctrl+shift+w")
 	d.awaitWindows()
 	m.Ctl("approve", claude.ID)
@@ -74,6 +77,9 @@ func TestAppOnADesktop(t *testing.T) {
 	}
 	d.clickNotification(id)
 	d.awaitWindows("(1) Hesper")
+	nodetest.Await(t, "the window to be where the last one was", func() bool {
+		return strings.Contains(m.Run("xdotool", "getwindowfocus", "getwindowgeometry", "--shell"), "X=120\nY=90\nWIDTH=900\nHEIGHT=600")
+	})
 	d.xdo("key", "ctrl+shift+w")
 	d.awaitWindows()
 	m.Ctl("approve", claude.ID)

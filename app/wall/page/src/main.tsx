@@ -3,20 +3,21 @@ import "./styles/tokens.css";
 import "./styles/base.css";
 import "./styles/controls.css";
 import "./styles/panels.css";
-import { effect } from "@preact/signals";
+import { computed } from "@preact/signals";
 import core from "ghostty.wasm";
 import { render } from "preact";
-import { bindings, listenForKeys, run } from "./commands/registry";
+import { listenForKeys, run } from "./commands/registry";
 import { App } from "./shell/app";
 import { notifyOfRequests } from "./shell/notifications";
 import { handleSurfaces, open } from "./shell/routes";
-import { host, launch, takeLaunch } from "./state/host";
+import { isApp, launch, takeLaunch } from "./state/host";
 import { followLook } from "./state/look";
 import { agentOf, followPool, loaded, queue } from "./state/pool";
 import { view } from "./state/view";
 import { followTeams } from "./surfaces/team/teams";
 import { setCore } from "./terminal/ghostty";
 import { terminals } from "./terminal/terminal";
+import { joinApp } from "./trusted/native";
 import { connect, connection } from "./trusted/rpc";
 import { redeem } from "./trusted/session";
 import { connectViewers } from "./trusted/viewers";
@@ -28,11 +29,6 @@ import { handleNavigation } from "./wall/navigation";
 const bridge = {
   run: (command: string) => run(command),
   open,
-  host,
-  /** The chord of every command, with the person's changes. */
-  keys: () => Object.fromEntries([...bindings.value].map(([{ id }, chord]) => [id, chord])),
-  onKeys: (listener: (keys: Record<string, string>) => void): (() => void) =>
-    bindings.subscribe(() => listener(bridge.keys())),
   terminals,
 };
 
@@ -80,7 +76,11 @@ addEventListener("hashchange", async () => {
 });
 // A file dropped beside a tile must not replace the page.
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
-effect(() => {
+const title = computed(() => {
   const waiting = queue.value.length;
-  document.title = `${waiting ? `(${waiting}) ` : ""}${agentOf(view.value.solo)?.name ?? "Hesper"}`;
+  return `${waiting ? `(${waiting}) ` : ""}${agentOf(view.value.solo)?.name ?? "Hesper"}`;
 });
+title.subscribe((text) => {
+  document.title = text;
+});
+if (isApp) joinApp(title);

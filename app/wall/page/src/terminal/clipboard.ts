@@ -1,7 +1,10 @@
 import { attempt } from "../ui/toasts";
 
+/** The native window replaces this, because WebKit copies only during a key press or a click. */
+export const clipboard = { write: (text: string): Promise<void> => navigator.clipboard.writeText(text) };
+
 export function copy(text: string): void {
-  void attempt(navigator.clipboard.writeText(text));
+  void attempt(clipboard.write(text));
 }
 
 /** Reads the clipboard without a paste event, for which the browser may ask the person. */
