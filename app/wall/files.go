@@ -21,6 +21,9 @@ func StockPage() fs.FS { return distFolder("page") }
 // Libraries returns the bundled third-party code that the page's source imports.
 func Libraries() fs.FS { return distFolder("lib") }
 
+// Boot holds boot.js, which watches an edited page start.
+func Boot() fs.FS { return distFolder("boot") }
+
 func distFolder(name string) fs.FS {
 	folder, err := fs.Sub(dist, "dist/"+name)
 	if err != nil {

@@ -1,35 +1,12 @@
 package main
 
-import (
-	"context"
-	"fmt"
-	"io"
-	"time"
-
-	"hesper/node/api"
-	"hesper/node/nodetest"
-)
+import "strconv"
 
 var _ = register("reshape", `
-	A file of the wall's source is saved, and timed until the daemon announces the rebuilt preview. The browser
-	then loads it out of sight, which takes what opening the wall takes.`,
+	The wall is open in Chromium at 1920×1080 with four agents. A script of its source is saved, and timed until
+	the window shows the preview that has the change and all four of its tiles have drawn text.`,
 	func(b *bench) {
-		m := nodetest.New(b).Node("a")
-		m.Ctl("wall", "reset")
-		client, last := b.localAPI(m), ""
-		const file = ".config/hesper/wall/surfaces/index.ts"
-		original := m.ReadFile(file)
-		var times []time.Duration
-		for i := range b.count(30, 8) {
-			start := time.Now()
-			m.WriteFile(file, fmt.Sprintf("%sconsole.debug(%d);\n", original, i))
-			_ = api.WallWatch.Follow(context.Background(), client, api.None{}, func(edits api.WallEdits) error {
-				if edits.Preview == last {
-					return nil
-				}
-				last, times = edits.Preview, append(times, time.Since(start))
-				return io.EOF
-			})
-		}
-		b.report(row{what: "Saved file to rebuilt preview, p50", unit: "ms", ours: millis(median(times)), target: atMost(300)})
+		var f struct{ Shown float64 }
+		b.inChromium(&f, "PART=reshape", "COUNT="+strconv.Itoa(b.count(21, 7)))
+		b.report(row{what: "Saved file to changed wall, p50", unit: "ms", ours: f.Shown, target: atMost(300)})
 	})

@@ -17,7 +17,7 @@ import (
 func mountWall(n *node.Node) error {
 	own := reshape.Open(reshape.Config{
 		Paths: n.Paths, Router: n.Router, Starter: n.Starter, Notices: n.Notices, Send: n.Send, Source: page.Source(), Stock: wall.StockPage(),
-		Build: func(source fs.FS) (map[string][]byte, error) { return bundle.Page(source, wall.Libraries()) },
+		Boot: wall.Boot(), Build: func(source fs.FS) (map[string][]byte, error) { return bundle.Page(source, wall.Libraries()) },
 	})
 	n.Tree.Hide = append(n.Tree.Hide, func(caller api.Agent, tool *api.Decl) bool {
 		return strings.HasPrefix(tool.Name, "wall.") && !reshape.IsEditor(caller)

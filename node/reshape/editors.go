@@ -91,9 +91,10 @@ func (w *Wall) edit(ctx context.Context, p api.EditWall) (api.Agent, error) {
 	if _, err := w.do(ctx, func(context.Context) error { return nil }); err != nil {
 		return api.Agent{}, err
 	}
+	subject, _, _ := strings.Cut(strings.TrimSpace(p.Task), "\n")
 	return w.Starter.Start(ctx, agent.Spec{
 		NewAgent: api.NewAgent{Task: p.Task, Kind: p.Kind, Profile: p.Profile, Project: w.dir}, SystemPrompt: briefing,
-		Labels: map[string]string{editorLabel: api.Line(p.Task, 70)},
+		Labels: map[string]string{editorLabel: api.Line(subject, 70)},
 	})
 }
 

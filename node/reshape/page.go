@@ -3,7 +3,6 @@ package reshape
 import (
 	"bytes"
 	"context"
-	_ "embed" // for boot.js
 	"fmt"
 	"io/fs"
 	"slices"
@@ -17,9 +16,6 @@ import (
 
 // bootTakes is how long a version has to report healthy once a browser loads it.
 const bootTakes = 20 * time.Second
-
-//go:embed boot.js
-var bootScript []byte
 
 // page is one version of the wall, built.
 type page struct {
@@ -45,10 +41,13 @@ func (w *Wall) build(src source) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
+	if built["boot.js"], err = fs.ReadFile(w.Boot, "boot.js"); err != nil {
+		return nil, err
+	}
 	p := &page{version: src.version(), source: src, files: fstest.MapFS{}}
 	// First on the page, whatever the edits did to the rest of it.
 	head := fmt.Sprintf(`<!doctype html><script src="boot.js" data-version=%q data-takes="%d"></script>`, p.version, bootTakes.Milliseconds())
-	built["index.html"], built["boot.js"] = append([]byte(head), bytes.TrimPrefix(built["index.html"], []byte("<!doctype html>"))...), bootScript
+	built["index.html"] = append([]byte(head), bytes.TrimPrefix(built["index.html"], []byte("<!doctype html>"))...)
 	for name, data := range built {
 		p.files[name] = &fstest.MapFile{Data: data}
 	}

@@ -39,6 +39,8 @@ type Config struct {
 	// Source is the stock wall's source, and Stock what Build makes of it.
 	Source, Stock fs.FS
 	Build         func(source fs.FS) (map[string][]byte, error)
+	// Boot holds boot.js, which runs before an edited wall and reports to Booted.
+	Boot fs.FS
 	// Send queues text for an agent, once for each key.
 	Send func(ctx context.Context, id api.AgentID, key, text string) error
 }

@@ -29,6 +29,7 @@ func open(t *testing.T, paths api.Paths, stock string) *Wall {
 	files := fstest.MapFS{"main.js": {Data: []byte(stock)}}
 	return Open(Config{
 		Paths: paths, Router: &api.Router{}, Starter: &agent.Starter{Host: host}, Source: files, Stock: files,
+		Boot: fstest.MapFS{"boot.js": {}},
 		Build: func(src fs.FS) (map[string][]byte, error) {
 			data, err := fs.ReadFile(src, "main.js")
 			if strings.Contains(string(data), "syntax error") {

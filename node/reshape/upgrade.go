@@ -73,7 +73,7 @@ func (w *Wall) offerPort() {
 			return err
 		}
 		if a.Choice == 1 {
-			task := "Port my earlier edits to this version of the wall. They were:\n\n" + api.Clip(diff, api.MaxText/2)
+			task := "Port my earlier edits to this version of the wall\n\nThey were:\n\n" + api.Clip(diff, api.MaxText/2)
 			if _, err := w.edit(ctx, api.EditWall{Task: task}); err != nil {
 				return err
 			}

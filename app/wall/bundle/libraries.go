@@ -46,6 +46,11 @@ func Libraries(dir string) (Files, error) {
 	return files, nil
 }
 
+// Boot bundles the script that runs before an edited page, as boot.js.
+func Boot(dir string) (Files, error) {
+	return build(esbuild.BuildOptions{AbsWorkingDir: dir, EntryPoints: []string{"boot/boot.ts"}, Format: esbuild.FormatIIFE})
+}
+
 const licenses = "licenses.txt"
 
 var licensed = []string{

@@ -4,6 +4,7 @@
 package bundle
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -81,7 +82,7 @@ func within(roots map[string]fs.FS) esbuild.Plugin {
 }
 
 func build(options esbuild.BuildOptions) (Files, error) {
-	options.Bundle, options.Format, options.Charset = true, esbuild.FormatESModule, esbuild.CharsetUTF8
+	options.Bundle, options.Format, options.Charset = true, cmp.Or(options.Format, esbuild.FormatESModule), esbuild.CharsetUTF8
 	options.Outdir, options.AssetNames, options.Loader = "/out", "[name]", loaders
 	options.Engines = []esbuild.Engine{
 		{Name: esbuild.EngineChrome, Version: "120"}, {Name: esbuild.EngineSafari, Version: "17"}, {Name: esbuild.EngineFirefox, Version: "121"},

@@ -34,6 +34,13 @@ func generate() error {
 	if err := mirror("app/wall/dist/lib", libraries); err != nil {
 		return err
 	}
+	boot, err := bundle.Boot(dir)
+	if err != nil {
+		return err
+	}
+	if err := mirror("app/wall/dist/boot", boot); err != nil {
+		return err
+	}
 	page, err := bundle.Page(os.DirFS(filepath.Join(dir, "src")), os.DirFS("app/wall/dist/lib"))
 	if err != nil {
 		return err

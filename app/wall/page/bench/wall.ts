@@ -1,6 +1,7 @@
 // Measures the wall in Chromium for cmd/hesper-bench, and prints the figures as JSON.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
 import type { Browser, Page } from "playwright-core";
 import type { Agent } from "../src/api";
 import { laptop } from "../tests/lab";
@@ -186,10 +187,47 @@ async function live(browser: Browser): Promise<object> {
   return { open: median(opens), idle: idle.perSecond, state, echo, few, many };
 }
 
+/** From saving a source file until the window shows the version that has the change, with its tiles drawn. */
+async function reshapeTime(browser: Browser, count: number): Promise<number> {
+  await startAll(4, printer(0.033));
+  await laptop.ctl("wall", "reset");
+  const [wall] = await open(browser, 4);
+  const file = await laptop.do("path", ".config/hesper/wall/surfaces/index.ts");
+  const original = readFileSync(file, "utf8");
+  const times: number[] = [];
+  for (let i = 0; i < count; i++) {
+    await pause(1000);
+    const shown = await wall.page.locator(".preview-frames").evaluateHandle((frames) => ({
+      at: new Promise<number>((resolve) => {
+        const shown = () => requestAnimationFrame(() => resolve(performance.timeOrigin + performance.now()));
+        new MutationObserver(shown).observe(frames, { attributeFilter: ["inert"], subtree: true });
+      }),
+    }));
+    const savedAt = performance.timeOrigin + performance.now();
+    writeFileSync(file, `${original}document.documentElement.dataset.edit = "${i}";\n`);
+    const shownAt = await shown.evaluate(({ at }) => at);
+    const preview = wall.page.frames().at(-1) ?? assert.fail("no preview");
+    assert.equal(await preview.evaluate(() => document.documentElement.dataset.edit), `${i}`);
+    const drawn = await preview.waitForFunction("globalThis.openedAt && performance.timeOrigin + openedAt");
+    const drawnAt = Number(await drawn.jsonValue());
+    if (process.env.V)
+      console.log(
+        shownAt - savedAt,
+        drawnAt - savedAt,
+        await preview.evaluate(
+          `JSON.stringify([performance.timeOrigin - ${savedAt}, ...performance.getEntries().map(e => e.name.slice(-12) + " " + (e.startTime|0) + "+" + (e.duration|0))])`,
+        ),
+      );
+    times.push(Math.max(shownAt, drawnAt) - savedAt);
+  }
+  return median(times);
+}
+
 const browser = await launch();
 const parts: Record<string, () => Promise<object>> = {
   frames: async () => ({ ours: await frameTime(browser, "ours"), xterm: await frameTime(browser, "xterm") }),
   live: () => live(browser),
+  reshape: async () => ({ shown: await reshapeTime(browser, Number(process.env.COUNT)) }),
   flood: async () => ({ memory: await floodMemory(browser, Number(process.env.SECONDS)) }),
 };
 console.log(JSON.stringify(await parts[process.env.PART ?? ""]()));

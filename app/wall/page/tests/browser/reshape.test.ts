@@ -51,9 +51,15 @@ scenario("an agent adds a sidebar item, which has no rights until it is kept, an
   await turn(editor, tool("mcp__hesper__hesper_wall_click", { name: "Stats" }));
   await shown(wall).getByRole("heading", { name: /tree/i }).waitFor();
   await turn(editor, tool("mcp__hesper__hesper_wall_screenshot", {}));
+  await preview?.evaluate(() => hesper.open("palette"));
+  await turn(editor, tool("mcp__hesper__hesper_wall_type", { name: "Agents, projects", text: "columns lay" }));
+  await shown(wall)
+    .getByRole("option", { name: /^Columns layout/, selected: true })
+    .waitFor();
   const transcripts = await laptop.do("run", "sh", "-c", "cat .claude/projects/*wall/*.jsonl | grep tool_result");
   assert.match(transcripts, /button \\+"Stats/);
   assert.match(transcripts, /"type":"image"/);
+  assert.match(transcripts, /combobox [^=]*= \\+"columns lay/);
   await preview?.evaluate(() => hesper.open("wall"));
 
   const asker = await laptop.start("claude", "asker", "@esc touch allowed");
