@@ -27,6 +27,7 @@ const (
 	kindRedraw = 'r' // uint16 columns and rows, then output
 	kindOutput = 'd'
 	kindNotice = 'n' // JSON: link and text
+	kindBatch  = 'b' // on channel 0: messages, each after its uint32 length
 
 	headerSize = 5
 )
@@ -65,6 +66,7 @@ func (s *Server) serveTerminals(ctx context.Context, conn *websocket.Conn) error
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	channels := map[uint32]*channel{}
+	out := &batcher{write: func(data []byte) error { return conn.Write(ctx, websocket.MessageBinary, data) }}
 	for {
 		_, data, err := conn.Read(ctx)
 		if err != nil {
@@ -78,7 +80,7 @@ func (s *Server) serveTerminals(ctx context.Context, conn *websocket.Conn) error
 		case m.kind == kindOpen && (c != nil || len(channels) >= maxChannels):
 			return errBadMessage
 		case m.kind == kindOpen:
-			c = newChannel(m.channel, func(data []byte) error { return conn.Write(ctx, websocket.MessageBinary, data) })
+			c = newChannel(m.channel, out)
 			viewing, stop := context.WithCancelCause(ctx)
 			c.stop, channels[m.channel] = stop, c
 			running.Go(func() { c.run(viewing, s.config, m.payload) })
@@ -99,7 +101,8 @@ func (s *Server) serveTerminals(ctx context.Context, conn *websocket.Conn) error
 // holds up no other.
 type channel struct {
 	id     uint32
-	write  func([]byte) error
+	out    *batcher
+	isTile atomic.Bool
 	stop   context.CancelCauseFunc
 	unseen atomic.Int64
 	credit chan struct{}
@@ -110,8 +113,8 @@ type channel struct {
 	backlog int
 }
 
-func newChannel(id uint32, write func([]byte) error) *channel {
-	return &channel{id: id, write: write, credit: make(chan struct{}, 1), work: make(chan struct{}, 1)}
+func newChannel(id uint32, out *batcher) *channel {
+	return &channel{id: id, out: out, credit: make(chan struct{}, 1), work: make(chan struct{}, 1)}
 }
 
 func nudge(signal chan struct{}) {
@@ -159,6 +162,7 @@ func (c *channel) run(ctx context.Context, config Config, request []byte) {
 		return
 	}
 	open.ReadOnly = config.Caller.ReadOnly
+	c.isTile.Store(open.Mode == attach.Tile)
 	viewer, err := config.Terminals.Open(ctx, open.Agent, open.Options)
 	if err != nil {
 		c.stop(err)
@@ -184,14 +188,14 @@ func (c *channel) deliver(ctx context.Context, viewer attach.Viewer, readOnly bo
 			if m.kind == kindClose {
 				return context.Canceled
 			}
-			if err := apply(viewer, m, readOnly); err != nil {
+			if err := c.apply(viewer, m, readOnly); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func apply(viewer attach.Viewer, m terminalMessage, readOnly bool) error {
+func (c *channel) apply(viewer attach.Viewer, m terminalMessage, readOnly bool) error {
 	var o attach.Options
 	switch {
 	case readOnly && m.kind != kindOptions:
@@ -204,6 +208,7 @@ func apply(viewer attach.Viewer, m terminalMessage, readOnly bool) error {
 		return viewer.Resize(o.Cols, o.Rows)
 	case m.kind == kindOptions:
 		o.ReadOnly = readOnly
+		c.isTile.Store(o.Mode == attach.Tile)
 		return viewer.SetOptions(o)
 	}
 	return errBadMessage
@@ -231,10 +236,10 @@ func (c *channel) show(ctx context.Context, viewer attach.Viewer) error {
 			err = c.sendJSON(kindNotice, map[string]string{"link": string(update.Link), "text": update.Text})
 		case attach.Redraw:
 			size := uint32(update.Cols)<<16 | uint32(update.Rows) // viewers check the size
-			err = c.write(append(binary.BigEndian.AppendUint32(c.header(nil, kindRedraw), size), update.Data...))
+			err = c.out.send(c.id, append(binary.BigEndian.AppendUint32(c.header(nil, kindRedraw), size), update.Data...), false)
 		case attach.Output:
 			buffer = append(c.header(buffer[:0], kindOutput), update.Data...)
-			err = c.write(buffer)
+			err = c.out.send(c.id, buffer, c.isTile.Load())
 		}
 		if err != nil {
 			return err
@@ -251,5 +256,5 @@ func (c *channel) sendJSON(kind byte, value any) error {
 	if err != nil {
 		return err
 	}
-	return c.write(append(c.header(nil, kind), payload...))
+	return c.out.send(c.id, append(c.header(nil, kind), payload...), false)
 }

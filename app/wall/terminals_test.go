@@ -113,7 +113,7 @@ func TestReadOnlyPageCannotType(t *testing.T) {
 func TestFloodWaitsForThePage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sent := 0
-		c := newChannel(1, func(data []byte) error { sent += len(data) - headerSize + messageCost; return nil })
+		c := newChannel(1, &batcher{write: func(data []byte) error { sent += len(data) - headerSize + messageCost; return nil }})
 		ctx, stop := context.WithCancelCause(t.Context())
 		c.stop = stop
 		go c.run(ctx, Config{Terminals: mirrors{}}, []byte(`{"agent":"flood"}`))
@@ -125,6 +125,28 @@ func TestFloodWaitsForThePage(t *testing.T) {
 			c.seen(window)
 		}
 		stop(nil)
+	})
+}
+
+func TestAnEchoPassesOtherTilesButNotItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		written := make(chan string, 8)
+		b := &batcher{write: func(data []byte) error { written <- strings.ReplaceAll(string(data), "\x00", ""); return nil }}
+		send := func(channel uint32, text string, later bool) {
+			if err := b.send(channel, []byte(text), later); err != nil {
+				t.Fatal(err)
+			}
+		}
+		send(1, "one", true)
+		send(2, "two", true)
+		send(3, "echo", false)
+		send(2, "focused", false)
+		send(1, "last", true)
+		for _, want := range []string{"echo", "b\x03one\x03two", "focused", "b\x04last"} {
+			if got := <-written; got != want {
+				t.Fatalf("got %q, want %q", got, want)
+			}
+		}
 	})
 }
 

@@ -1,6 +1,6 @@
 import { signal } from "@preact/signals";
 import { type Notice, Viewer, type ViewerOptions, type Watcher } from "../trusted/viewers";
-import { noteTyping } from "./frames";
+import { noteEcho, noteTyping } from "./frames";
 import { createEncoder, type Encoder } from "./ghostty";
 import { type Program, pasted } from "./keyboard";
 import { Mode, ModeScanner } from "./modes";
@@ -100,6 +100,10 @@ export class LiveTerminal implements Program, Watcher {
     this.screen.clear();
   }
 
+  get awaitsPicture(): boolean {
+    return this.role.visible && this.screen.isBlank;
+  }
+
   kittyFlags(): number {
     return this.screen.kittyFlags;
   }
@@ -142,8 +146,9 @@ export class LiveTerminal implements Program, Watcher {
   private show(): void {
     if (this.held) clearTimeout(this.held);
     this.held = undefined;
-    if (this.echoes-- > 0) this.screen.paint();
-    else this.screen.invalidate();
+    if (this.echoes-- <= 0) return this.screen.invalidate();
+    this.screen.paint();
+    noteEcho();
   }
 
   private options(): ViewerOptions {

@@ -27,7 +27,7 @@ export interface Watcher {
 const headerSize = 5;
 const largestInput = 1 << 16;
 const messageCost = 1 << 14;
-const reportEvery = 1 << 16;
+const reportEvery = 1 << 17;
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 const viewers = new Map<number, Viewer>();
@@ -44,7 +44,15 @@ function send(kind: string, channel: number, payload: Uint8Array = new Uint8Arra
   return true;
 }
 
+const kindOf = (message: DataView) => String.fromCharCode(message.getUint8(0));
 const json = (value: unknown) => encoder.encode(JSON.stringify(value));
+
+function receive(message: DataView): void {
+  if (kindOf(message) !== "b") return viewers.get(message.getUint32(1))?.receive(message);
+  for (let at = headerSize; at < message.byteLength; at += 4 + message.getUint32(at)) {
+    receive(new DataView(message.buffer, at + 4, message.getUint32(at)));
+  }
+}
 
 function dial(): void {
   if (socket || connection.peek() === "lost" || connection.peek() === "refused") return;
@@ -52,10 +60,7 @@ function dial(): void {
   socket.onopen = () => {
     for (const viewer of viewers.values()) viewer.open();
   };
-  socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {
-    const message = new DataView(data);
-    viewers.get(message.getUint32(1))?.receive(message);
-  };
+  socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => receive(new DataView(data));
   socket.onclose = () => {
     socket = undefined;
     if (connection.peek() === "open") setTimeout(dial, 500);
@@ -117,8 +122,9 @@ export class Viewer {
   }
 
   receive(message: DataView): void {
-    const kind = String.fromCharCode(message.getUint8(0));
-    const payload = new Uint8Array(message.buffer, headerSize + (kind === "r" ? 4 : 0));
+    const kind = kindOf(message);
+    const start = headerSize + (kind === "r" ? 4 : 0);
+    const payload = new Uint8Array(message.buffer, message.byteOffset + start, message.byteLength - start);
     if (kind === "n") return this.watcher.notice(JSON.parse(decoder.decode(payload)));
     if (kind === "c") {
       this.failed = true;
