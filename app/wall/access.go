@@ -132,6 +132,12 @@ func (a *access) useTicket(ticket string) bool {
 
 // newToken returns held if that is still good, so that one browser takes one place.
 func (a *access) newToken(held string) (token string, err error) {
+	a.mu.Lock()
+	newest := slices.Index(a.saved.Tokens, hash(held)) >= max(0, len(a.saved.Tokens)-1)
+	a.mu.Unlock()
+	if newest {
+		return held, nil
+	}
 	err = a.change(func(s *savedAccess) {
 		if token = held; !slices.Contains(s.Tokens, hash(held)) {
 			token = rand.Text()

@@ -2,6 +2,7 @@
 import { computed, signal } from "@preact/signals";
 import type { Agent, Draft, Machine, Project } from "../api";
 import { follow } from "../trusted/rpc";
+import { steady } from "./steady";
 
 export interface Settings {
   terminal?: { font: string; size: number; theme: string };
@@ -27,8 +28,8 @@ export const needsYou = (agent: Agent): boolean => ["approval", "question", "err
 export const agentOf = (id: string): Agent | undefined => records.value?.get(id);
 /** Open agents in the order of their start, which is the order of their tiles. */
 export const agents = computed(() => everyone.value.filter((agent) => !agent.closed && !isNotice(agent)));
-export const closedAgents = computed(() => everyone.value.filter((agent) => agent.closed).sort(oldestFirst("since")));
-export const queue = computed(() =>
+export const closedAgents = steady(() => everyone.value.filter((agent) => agent.closed).sort(oldestFirst("since")));
+export const queue = steady(() =>
   everyone.value.filter((agent) => !agent.closed && needsYou(agent)).sort(oldestFirst("since")),
 );
 export const thisMachine = computed(() => machines.value.find((machine) => machine.self));
@@ -64,7 +65,7 @@ export function followPool(): void {
 }
 
 /** Registered projects, and those that only agents name. */
-export const projectNames = computed(() =>
+export const projectNames = steady(() =>
   [...new Set([...projects.value.map(({ name }) => name), ...agents.value.map(({ project }) => project)])]
     .filter(Boolean)
     .sort(),

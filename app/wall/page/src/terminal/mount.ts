@@ -29,7 +29,9 @@ export function mountScreen(screen: Screen, onSettled: () => void = () => {}): (
 
 /** Reports whether anyone can see `element`: it is scrolled into view, in a window that is not hidden. */
 export function whileVisible(element: Element, report: (visible: boolean) => void): () => void {
-  let inView = false;
+  // The observer first reports after a frame, by when the terminal can be here.
+  const { top, left, bottom, right } = element.getBoundingClientRect();
+  let inView = bottom > Math.max(0, top) && right > Math.max(0, left) && top < innerHeight && left < innerWidth;
   const update = () => report(inView && !document.hidden);
   const views = new IntersectionObserver(
     (entries) => {
@@ -38,6 +40,7 @@ export function whileVisible(element: Element, report: (visible: boolean) => voi
     },
     { threshold: [0, 0.001] },
   );
+  update();
   views.observe(element);
   document.addEventListener("visibilitychange", update);
   return () => {

@@ -38,6 +38,8 @@ export function Terminal({ agent, typing }: { agent: Agent; typing?: Typing }) {
     const terminal = new LiveTerminal(agent.id, canvas.current);
     terminal.onClipboard = (text) => document.hasFocus() && copy(text);
     terminal.onUndelivered = () => toast({ text: "Not connected: what you typed was not sent.", failed: true });
+    terminal.setRole({ active, fullSize, lent, light });
+    terminal.screen.measure();
     const unmount = mountScreen(terminal.screen, () => terminal.sync());
     const unwatch = whileVisible(canvas.current.parentElement as Element, (visible) => terminal.setRole({ visible }));
     const isFirst = !terminals.has(agent.id);

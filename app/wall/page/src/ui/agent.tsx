@@ -75,4 +75,6 @@ export function ago(time: string): string {
   return new Date(time).toLocaleDateString([], { month: "short", day: "numeric" });
 }
 
-export const count = (n: number, noun: string): string => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
+// The first use of a locale takes several frames, which opening the wall should not wait for.
+export const count = (n: number, noun: string): string =>
+  `${n < 1000 ? n : n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;

@@ -1,4 +1,5 @@
 import { computed, signal } from "@preact/signals";
+import { steady } from "../state/steady";
 import { selected, shown, view, zoomed } from "../state/view";
 import { arrange, type Band } from "./arrange";
 import { drafts } from "./drafts";
@@ -10,7 +11,9 @@ const bandOrder = new Map<string, number>();
 
 export const shownDrafts = computed(() => (view.value.solo ? [] : drafts.value));
 
-export const bands = computed((): Band[] => {
+const sameBand = (a: Band, b: Band) => a.name === b.name && a.ids.join() === b.ids.join();
+
+export const bands = steady((): Band[] => {
   const byName = new Map<string, string[]>();
   const add = (name: string, id: string) => {
     if (!bandOrder.has(name)) bandOrder.set(name, bandOrder.size);
@@ -23,7 +26,7 @@ export const bands = computed((): Band[] => {
   return [...byName]
     .map(([name, ids]) => ({ name, ids }))
     .sort((a, b) => (bandOrder.get(a.name) ?? 0) - (bandOrder.get(b.name) ?? 0));
-});
+}, sameBand);
 
 export const order = computed(() => bands.value.flatMap((band) => band.ids));
 
