@@ -26,7 +26,7 @@ type menuBar struct {
 // commandStates is what a page says of its commands.
 type commandStates struct {
 	Enabled, Checked []string
-	Serial int64 // grows with each report
+	Serial           int64 // grows with each report
 }
 
 func newMenuBar(app *application.App, walls *walls) *menuBar {

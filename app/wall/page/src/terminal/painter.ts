@@ -19,6 +19,9 @@ const fontStyles = ["400", "700", "italic 400", "italic 700"];
 const decorations = Style.strike | Style.overline | 0x700;
 const horizontalRule = 0x2500;
 
+/** For symbols in the agent CLIs' status lines that some systems have only as coloured emoji. */
+const lookalikes: Record<string, string> = { "⏸": "‖", "⏹": "■", "⏺": "●" };
+
 const advances = new Map<string, number>();
 
 /** A font's character width in ems, measured large so that no rounding shows. */
@@ -203,13 +206,9 @@ export class Painter {
     const { cell } = this.look;
     const isWide = grid.wide[i] === Wide.head;
     const asText = !isWide && !grid.extraLength[i] && grid.codepoints[i] >= 0x2100;
-    const text = asText ? `${grid.text(i)}\ufe0e` : grid.text(i);
-    let width = this.widths.get(text);
-    if (width === undefined) {
-      if (this.widths.size >= 4096) this.widths.clear();
-      width = ctx.measureText(text).width;
-      this.widths.set(text, width);
-    }
+    let text = asText ? `${grid.text(i)}\ufe0e` : grid.text(i);
+    if (asText && this.widthOf(text) > cell.width * 1.8) text = lookalikes[text[0]] ?? text;
+    const width = this.widthOf(text);
     const own = cell.width * (isWide ? 2 : 1);
     const room = isWide || !blankFollows ? own : own * 2;
     ctx.save();
@@ -218,6 +217,16 @@ export class Painter {
     ctx.clip();
     ctx.fillText(text, x + Math.max(0, Math.round((own - width) / 2)), y + this.baseline, room + 0.5);
     ctx.restore();
+  }
+
+  private widthOf(text: string): number {
+    let width = this.widths.get(text);
+    if (width === undefined) {
+      if (this.widths.size >= 4096) this.widths.clear();
+      width = this.ctx.measureText(text).width;
+      this.widths.set(text, width);
+    }
+    return width;
   }
 
   private decorate(grid: Grid, i: number, n: number, x: number, y: number, width: number): void {
