@@ -20,7 +20,8 @@ func (b *bench) inChromium(figures any, env ...string) {
 var _ = register("wall-frames", `
 	Sixteen 76×20 terminals fill a 1920×1080 page in headless Chromium without a GPU, and all change in every
 	frame: half scroll a coloured log, half repaint a TUI. xterm.js (DOM renderer) gets the same bytes.
-	The figure is the main thread's CPU time, which includes parsing, layout and software painting of canvases.`,
+	The figure is the main thread's CPU time, which includes parsing, layout and software painting of canvases:
+	the median of five rounds taken in turns.`,
 	func(b *bench) {
 		var f struct{ Ours, Xterm float64 }
 		b.inChromium(&f, "PART=frames", "STREAMS="+walltest.Compile(b, "bench/streams.ts", esbuild.PlatformBrowser))
@@ -30,18 +31,21 @@ var _ = register("wall-frames", `
 
 var _ = register("wall", `
 	The real wall at 1920×1080 on a real daemon. A busy agent prints 30 coloured lines a second.
-	Opening runs from navigation in a new browser profile until 16 tiles have drawn text. Echo runs from the
-	key event's time stamp, through daemon, keeper and PTY, until the canvas has it. A state change runs from its
-	arrival in the page until the tile is laid out. Costs are the main thread's CPU time.`,
+	Opening runs from navigation in a new browser profile, whose window has had a second to start, until 16 tiles
+	have drawn text. Echo runs from the key event's time stamp, through daemon, keeper and PTY, until the canvas
+	has it, for 100 keys 37 ms apart. A state change runs from its arrival in the page until the tile is laid out.
+	Costs are the main thread's CPU time.`,
 	func(b *bench) {
 		type load struct{ PerSecond, Visible float64 }
 		var f struct {
-			Open, Idle, State, Echo float64
-			Few, Many               load
+			Open, Idle, State float64
+			Echo              [2]float64
+			Few, Many         load
 		}
 		b.inChromium(&f, "PART=live")
 		b.report(row{what: "Open to 16 live tiles, p50", unit: "ms", ours: f.Open, target: atMost(500)})
-		b.report(row{what: "Key to painted echo beside 15 busy tiles, p50", unit: "ms", ours: f.Echo, target: atMost(3)})
+		b.report(row{what: "Key to painted echo beside 15 busy tiles, p50", unit: "ms", ours: f.Echo[0], target: atMost(3)})
+		b.report(row{what: "The same, p90", unit: "ms", ours: f.Echo[1]})
 		b.report(row{what: "State change to tile, p50", unit: "ms", ours: f.State, target: atMost(2)})
 		b.report(row{what: "16 idle tiles", unit: "ms/s", ours: f.Idle, target: atMost(1)})
 		b.report(row{

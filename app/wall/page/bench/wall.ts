@@ -8,6 +8,8 @@ import { laptop } from "../tests/lab";
 import { launch, Wall } from "../tests/wall";
 
 const viewport = { width: 1920, height: 1080 };
+/** The ms in which a new Chromium window loads its own interface, which takes more CPU than the wall does. */
+const settle = 1000;
 const median = (values: number[]) =>
   values.toSorted((a, b) => a - b)[values.length >> 1] ?? assert.fail("nothing was measured");
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -46,6 +48,15 @@ async function frameTime(browser: Browser, engine: "ours" | "xterm"): Promise<nu
   return time / frames;
 }
 
+async function frameTimes(browser: Browser): Promise<object> {
+  const [ours, xterm]: number[][] = [[], []];
+  for (let round = 0; round < 5; round++) {
+    ours.push(await frameTime(browser, "ours"));
+    xterm.push(await frameTime(browser, "xterm"));
+  }
+  return { ours: median(ours), xterm: median(xterm) };
+}
+
 /** A program that prints a coloured line 30 times a second, or as fast as it can, between one Enter and the next. */
 const printer = (gap: number) =>
   `exec perl -e '$|=1; vec($in,0,1)=1; print "ready\\n" x 40; while(<STDIN>){ print "\\e[3",$n%7+1,"mline ",++$n,"\\e[m compiling package number $n of a large project\\n" until select($r=$in,undef,undef,${gap}); <STDIN> }'`;
@@ -73,6 +84,7 @@ async function open(browser: Browser, count: number): Promise<[Wall, number]> {
       CanvasRenderingContext2D.prototype.fillText = fillText;
     };
   }, count);
+  await pause(settle);
   await wall.page.goto((await laptop.ctl("open", "--print-url")).trim(), { waitUntil: "commit" });
   return [
     wall,
@@ -84,27 +96,25 @@ async function open(browser: Browser, count: number): Promise<[Wall, number]> {
   ];
 }
 
-/** From the key event's creation until its echo is drawn on the canvas. */
-async function echoTime(wall: Wall, agent: Agent): Promise<number> {
+/** From the key event's creation until its echo is drawn on the canvas: p50 and p90. */
+async function echoTime(wall: Wall, agent: Agent): Promise<number[]> {
   await wall.enter(agent);
   await pause(500);
   await wall.page.evaluate((id) => {
     const screen = hesper.terminals.get(id)?.screen;
     if (!screen) throw new Error("no terminal");
     const times: number[] = [];
-    const paint = screen.paint.bind(screen);
-    let pressed = 0;
-    addEventListener(
-      "keydown",
-      (event) => {
-        pressed = event.timeStamp;
-      },
-      { capture: true },
-    );
+    const pressed: number[] = [];
+    let echoed = 0;
+    addEventListener("keydown", (event) => pressed.push(event.timeStamp), { capture: true });
+    const [write, paint] = [screen.write.bind(screen), screen.paint.bind(screen)];
+    screen.write = (bytes) => {
+      write(bytes);
+      echoed += bytes.filter((byte) => byte === 120).length; // "x"
+    };
     screen.paint = () => {
       paint();
-      if (pressed) times.push(performance.now() - pressed);
-      pressed = 0;
+      while (times.length < echoed) times.push(performance.now() - pressed[times.length]);
     };
     Object.assign(globalThis, { times });
   }, agent.id);
@@ -113,7 +123,9 @@ async function echoTime(wall: Wall, agent: Agent): Promise<number> {
     await cdp.send("Input.dispatchKeyEvent", { type: "keyDown", key: "x", code: "KeyX", text: "x" });
     await pause(37);
   }
-  return median(await wall.page.evaluate<number[]>("times"));
+  const times = await wall.page.evaluate<number[]>("times");
+  assert.equal(times.length, 100, "not every key was echoed");
+  return [median(times), times.toSorted((a, b) => a - b)[90]];
 }
 
 /** From a change's arrival in the page until the tile is updated and laid out. */
@@ -169,7 +181,7 @@ async function busyTime(wall: Wall): Promise<{ perSecond: number; visible: numbe
 async function live(browser: Browser): Promise<object> {
   const agents = await startAll(16, printer(0.033));
   const opens: number[] = [];
-  for (let i = 0; i < 3; i++) {
+  for (let i = 0; i < 5; i++) {
     const [wall, time] = await open(browser, 16);
     opens.push(time);
     await wall.page.context().close();
@@ -208,16 +220,15 @@ async function reshapeTime(browser: Browser, count: number): Promise<number> {
     const shownAt = await shown.evaluate(({ at }) => at);
     const preview = wall.page.frames().at(-1) ?? assert.fail("no preview");
     assert.equal(await preview.evaluate(() => document.documentElement.dataset.edit), `${i}`);
-    const drawn = await preview.waitForFunction("globalThis.openedAt && performance.timeOrigin + openedAt");
+    const drawn = await preview.waitForFunction(() => performance.timeOrigin + Reflect.get(globalThis, "openedAt"));
     const drawnAt = Number(await drawn.jsonValue());
-    if (process.env.V)
-      console.log(
-        shownAt - savedAt,
-        drawnAt - savedAt,
-        await preview.evaluate(
-          `JSON.stringify([performance.timeOrigin - ${savedAt}, ...performance.getEntries().map(e => e.name.slice(-12) + " " + (e.startTime|0) + "+" + (e.duration|0))])`,
-        ),
-      );
+    console.log(
+      shownAt - savedAt,
+      drawnAt - savedAt,
+      await preview.evaluate(
+        `JSON.stringify([performance.timeOrigin - ${savedAt}, ...performance.getEntries().map(e => e.name.slice(-12) + " " + (e.startTime|0) + "+" + (e.duration|0))])`,
+      ),
+    );
     times.push(Math.max(shownAt, drawnAt) - savedAt);
   }
   return median(times);
@@ -225,7 +236,7 @@ async function reshapeTime(browser: Browser, count: number): Promise<number> {
 
 const browser = await launch();
 const parts: Record<string, () => Promise<object>> = {
-  frames: async () => ({ ours: await frameTime(browser, "ours"), xterm: await frameTime(browser, "xterm") }),
+  frames: () => frameTimes(browser),
   live: () => live(browser),
   reshape: async () => ({ shown: await reshapeTime(browser, Number(process.env.COUNT)) }),
   flood: async () => ({ memory: await floodMemory(browser, Number(process.env.SECONDS)) }),
