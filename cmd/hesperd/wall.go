@@ -15,9 +15,10 @@ import (
 
 // mountWall serves the wall, and on an origin of its own the preview of edits to it.
 func mountWall(n *node.Node) error {
+	builder := bundle.Builder{Libraries: wall.Libraries()}
 	own := reshape.Open(reshape.Config{
 		Paths: n.Paths, Router: n.Router, Starter: n.Starter, Notices: n.Notices, Send: n.Send, Source: page.Source(), Stock: wall.StockPage(),
-		Boot: wall.Boot(), Build: func(source fs.FS) (map[string][]byte, error) { return bundle.Page(source, wall.Libraries()) },
+		Boot: wall.Boot(), Build: func(source fs.FS) (map[string][]byte, error) { return builder.Page(source) },
 	})
 	n.Tree.Hide = append(n.Tree.Hide, func(caller api.Agent, tool *api.Decl) bool {
 		return strings.HasPrefix(tool.Name, "wall.") && !reshape.IsEditor(caller)

@@ -19,7 +19,7 @@ import (
 
 const (
 	editorLabel = "wall.editor"
-	saveSettles = 15 * time.Millisecond
+	saveSettles = 5 * time.Millisecond
 )
 
 const briefing = `This repository is the source of Hesper's wall, which the person has open: Preact and strict TypeScript, bundled from main.tsx. ` +

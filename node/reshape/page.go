@@ -58,15 +58,15 @@ func (w *Wall) build(src source) (*page, error) {
 func (w *Wall) rebuild() {
 	editing := w.editing()
 	src, err := readFolder(w.dir)
-	base, _ := readSource(w.Source)
+	base := w.stock
 	if w.kept != nil {
-		base = w.kept.source
+		base = w.kept
 	}
 	preview, problem := w.preview, ""
 	switch version := src.version(); {
 	case err != nil:
 		problem = err.Error()
-	case version == base.version():
+	case version == base.version:
 		preview = nil
 	case len(editing) > 1 || version == preview.id(): // no moment of several agents' work is known to be whole
 	case version == w.broken:
@@ -75,7 +75,7 @@ func (w *Wall) rebuild() {
 		if built, err := w.build(src); err != nil {
 			problem = "The wall does not build:\n" + err.Error()
 		} else {
-			built.protected = slices.DeleteFunc(src.differing(base), func(name string) bool { return !protected(name) })
+			built.protected = slices.DeleteFunc(src.differing(base.source), func(name string) bool { return !protected(name) })
 			preview = built
 		}
 	}

@@ -63,9 +63,10 @@ type Wall struct {
 	jobs      event.Queue[func(context.Context)]
 	errands   errands
 
-	// turn is held through all work on the repository, and guards repo and saved.
+	// turn is held through all work on the repository, and guards repo, stock and saved.
 	turn  sync.Mutex
 	repo  repo
+	stock *page // only its source and version
 	saved saved
 
 	mu            sync.Mutex // guards the rest
@@ -175,7 +176,7 @@ func (w *Wall) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	w.repo = r
+	w.repo, w.stock = r, &page{source: stock, version: stock.version()}
 	w.offerPort()
 	w.jobs.Push(w.watch)
 	return nil

@@ -1,5 +1,5 @@
 // Package bundle builds the wall's page with esbuild, in two stages. Libraries
-// needs node_modules and runs when Hesper is built. Page needs only the page's
+// needs node_modules and runs when Hesper is built. A Builder needs only the page's
 // source and that result, so an installed Hesper can run it without Node.
 package bundle
 
@@ -11,6 +11,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
+	"time"
 
 	esbuild "github.com/evanw/esbuild/pkg/api"
 )
@@ -23,16 +25,52 @@ var loaders = map[string]esbuild.Loader{
 	".css": esbuild.LoaderCSS, ".woff2": esbuild.LoaderFile, ".wasm": esbuild.LoaderFile,
 }
 
+// keepParsed is how long after a build the parsed files are kept for the next.
+const keepParsed = 10 * time.Minute
+
+// Builder builds one version of the page after another, and parses only the files that differ.
+type Builder struct {
+	Libraries fs.FS
+
+	mu      sync.Mutex // guards the rest
+	roots   map[string]fs.FS
+	context esbuild.BuildContext
+	forget  *time.Timer
+}
+
+func (b *Builder) bundle(source fs.FS) (Files, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.context == nil {
+		b.roots = map[string]fs.FS{"lib": b.Libraries}
+		// Names are not shortened: that takes longer than loading them, and an error then names its function.
+		context, err := esbuild.Context(withDefaults(esbuild.BuildOptions{
+			EntryPoints: []string{"main.tsx"}, JSX: esbuild.JSXAutomatic, JSXImportSource: "preact",
+			MinifyWhitespace: true, Plugins: []esbuild.Plugin{within(b.roots)},
+		}))
+		if err != nil {
+			return nil, err
+		}
+		b.context, b.forget = context, time.AfterFunc(keepParsed, b.release)
+	}
+	b.forget.Reset(keepParsed)
+	b.roots["src"] = source
+	return filesOf(b.context.Rebuild())
+}
+
+func (b *Builder) release() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.context != nil {
+		b.context.Dispose()
+	}
+	b.context, b.roots = nil, nil
+}
+
 // Page bundles main.tsx of source, and adds the files of its static folder. It
-// reads nothing but the two file systems.
-func Page(source, libraries fs.FS) (Files, error) {
-	files, err := build(esbuild.BuildOptions{
-		EntryPoints:      []string{"main.tsx"},
-		JSX:              esbuild.JSXAutomatic,
-		JSXImportSource:  "preact",
-		MinifyWhitespace: true, MinifyIdentifiers: true, MinifySyntax: true,
-		Plugins: []esbuild.Plugin{within(map[string]fs.FS{"src": source, "lib": libraries})},
-	})
+// reads nothing but source and the libraries.
+func (b *Builder) Page(source fs.FS) (Files, error) {
+	files, err := b.bundle(source)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +83,7 @@ func Page(source, libraries fs.FS) (Files, error) {
 			return nil, err
 		}
 	}
-	if text, err := fs.ReadFile(libraries, licenses); err == nil {
+	if text, err := fs.ReadFile(b.Libraries, licenses); err == nil {
 		files[licenses] = text
 	}
 	return files, nil
@@ -82,12 +120,19 @@ func within(roots map[string]fs.FS) esbuild.Plugin {
 }
 
 func build(options esbuild.BuildOptions) (Files, error) {
+	return filesOf(esbuild.Build(withDefaults(options)))
+}
+
+func withDefaults(options esbuild.BuildOptions) esbuild.BuildOptions {
 	options.Bundle, options.Format, options.Charset = true, cmp.Or(options.Format, esbuild.FormatESModule), esbuild.CharsetUTF8
 	options.Outdir, options.AssetNames, options.Loader = "/out", "[name]", loaders
 	options.Engines = []esbuild.Engine{
 		{Name: esbuild.EngineChrome, Version: "120"}, {Name: esbuild.EngineSafari, Version: "17"}, {Name: esbuild.EngineFirefox, Version: "121"},
 	}
-	result := esbuild.Build(options)
+	return options
+}
+
+func filesOf(result esbuild.BuildResult) (Files, error) {
 	if len(result.Errors) > 0 {
 		return nil, errors.New(strings.Join(esbuild.FormatMessages(result.Errors, esbuild.FormatMessagesOptions{}), ""))
 	}

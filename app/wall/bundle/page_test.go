@@ -14,7 +14,11 @@ import (
 
 func TestEmbeddedSourceBuildsTheStockPage(t *testing.T) {
 	walltest.Dir(t)
-	files, err := bundle.Page(page.Source(), wall.Libraries())
+	builder := bundle.Builder{Libraries: wall.Libraries()}
+	if _, err := builder.Page(fstest.MapFS{"main.tsx": {Data: []byte("alert(1)")}, "static/index.html": {}}); err != nil {
+		t.Fatal(err)
+	}
+	files, err := builder.Page(page.Source()) // which must keep nothing of the first
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,7 +32,7 @@ func TestEmbeddedSourceBuildsTheStockPage(t *testing.T) {
 func TestPageReadsOnlyItsOwnFiles(t *testing.T) {
 	for _, path := range []string{"../page_test.go", "/page.go", "https://cdn.example/x.js", "left-pad"} {
 		source := fstest.MapFS{"main.tsx": {Data: []byte(`import "` + path + `";`)}}
-		if _, err := bundle.Page(source, fstest.MapFS{}); err == nil || !strings.Contains(err.Error(), "neither a file of the page") {
+		if _, err := (&bundle.Builder{Libraries: fstest.MapFS{}}).Page(source); err == nil || !strings.Contains(err.Error(), "neither a file of the page") {
 			t.Errorf("importing %s: %v", path, err)
 		}
 	}

@@ -41,7 +41,8 @@ func generate() error {
 	if err := mirror("app/wall/dist/boot", boot); err != nil {
 		return err
 	}
-	page, err := bundle.Page(os.DirFS(filepath.Join(dir, "src")), os.DirFS("app/wall/dist/lib"))
+	builder := bundle.Builder{Libraries: os.DirFS("app/wall/dist/lib")}
+	page, err := builder.Page(os.DirFS(filepath.Join(dir, "src")))
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ var source embed.FS
 //go:embed src/commands/table.json
 var table []byte
 
-// Source returns the page's TypeScript and styles, as bundle.Page takes them.
+// Source returns the page's TypeScript and styles, as bundle.Builder takes them.
 func Source() fs.FS {
 	src, err := fs.Sub(source, "src")
 	if err != nil {

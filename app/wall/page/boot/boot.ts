@@ -6,11 +6,22 @@ const { version, takes } = document.currentScript?.dataset ?? {};
 const framed = parent !== window;
 let settled = false;
 
+/** Lets a preview take the place of the last without its terminals blinking, unless they are slow to come. */
+async function tilesDrawn(): Promise<void> {
+  const isDrawn = () =>
+    document.querySelector(".wall") && ![...hesper.terminals.values()].some((terminal) => terminal.awaitsPicture);
+  for (const until = Date.now() + 500; Date.now() < until && !isDrawn(); ) {
+    await new Promise((resolve) => setTimeout(resolve, 4));
+  }
+}
+
 async function settle(problem: string): Promise<void> {
   if (settled) return;
   settled = true;
   const reported = fetch("/booted", { method: "POST", body: JSON.stringify({ version, problem }) });
-  if (problem) await reported; // the daemon then serves the version before
+  if (problem)
+    await reported; // the daemon then serves the version before
+  else if (framed) await tilesDrawn().catch(() => {}); // an edited wall may have other terminals
   if (framed) parent.postMessage({ version, problem }, "*");
   else if (problem) location.reload();
 }
