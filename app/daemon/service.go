@@ -26,11 +26,14 @@ type Service struct {
 
 const unit = `[Unit]
 Description=Hesper
+# By default five quick failures, as on a full disk, would stop it for good.
+StartLimitIntervalSec=0
 
 [Service]
 ExecStart=%s serve
 Environment=%s
 Restart=on-failure
+RestartSec=2
 RestartPreventExitStatus=7
 # Agents are in this unit's control group, and outlive the daemon.
 KillMode=process
@@ -41,11 +44,14 @@ TasksMax=infinity
 WantedBy=default.target
 `
 
+// AssociatedBundleIdentifiers makes the app answer for the job's use of the
+// local network, and names it under Login Items.
 const launchAgent = `<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
 <plist version="1.0">
 <dict>
 	<key>Label</key><string>%s</string>
+	<key>AssociatedBundleIdentifiers</key><array><string>app.hesper.Hesper</string></array>
 	<key>ProgramArguments</key><array><string>%s</string></array>
 	<key>EnvironmentVariables</key><dict>%s</dict>
 	<key>RunAtLoad</key><true/>

@@ -1,7 +1,10 @@
 package daemon
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -19,6 +22,7 @@ import (
 
 const (
 	startWait = 60 * time.Second
+	askEvery  = 500 * time.Millisecond
 	pollEvery = 3 * time.Millisecond
 )
 
@@ -30,8 +34,9 @@ func Start(ctx context.Context, paths api.Paths) error {
 			WithHint("run `hesperd serve`, or unset HESPER_NO_AUTOSTART")
 	}
 	// A daemon under the service manager, and its agents, outlive this login.
+	began := time.Now()
 	if service := ServiceFor(paths, runtime.GOOS); service.Installed() && Run(ctx, service.Start) == nil {
-		if err := awaitSocket(ctx, paths, startWait, nil); err != nil {
+		if err := awaitService(ctx, paths, service, began); err != nil {
 			return api.Errorf(api.Unavailable, "the service did not start the daemon: %w", err).WithHint("its log is %s", paths.Log())
 		}
 		return nil
@@ -63,6 +68,37 @@ func Start(ctx context.Context, paths api.Paths) error {
 		return api.Errorf(api.Unavailable, "the daemon did not start: %w", err).WithHint("its log is %s", paths.Log())
 	}
 	return nil
+}
+
+// awaitService asks again while it waits, because a service manager ignores a
+// start that comes while the last daemon is still exiting.
+func awaitService(ctx context.Context, paths api.Paths, service Service, began time.Time) error {
+	for {
+		err := awaitSocket(ctx, paths, askEvery, nil)
+		if err == nil || ctx.Err() != nil || time.Since(began) > startWait {
+			return err
+		}
+		if err := cmp.Or(loggedFailure(paths, began), Run(ctx, service.Start)); err != nil {
+			return err
+		}
+	}
+}
+
+// StartFailed is the message with which a daemon logs why it could not start.
+const StartFailed = "cannot start"
+
+// loggedFailure returns the reason, if the log ends with a failure after since.
+func loggedFailure(paths api.Paths, since time.Time) error {
+	log, _ := os.ReadFile(paths.Log())
+	log = bytes.TrimSpace(log)
+	var last struct {
+		Time     time.Time
+		Msg, Err string
+	}
+	if json.Unmarshal(log[bytes.LastIndexByte(log, '\n')+1:], &last) != nil || last.Msg != StartFailed || last.Time.Before(since) {
+		return nil
+	}
+	return errors.New(last.Err)
 }
 
 func awaitSocket(ctx context.Context, paths api.Paths, limit time.Duration, failed <-chan error) error {

@@ -103,6 +103,7 @@ func (r *run) service() {
 	unmanaged := daemon.Run(r.ctx, s.Probe)
 	known := unmanaged == nil && daemon.Run(r.ctx, s.Active) == nil
 	if current, _ := os.ReadFile(s.Path); known && (r.Uninstall || string(current) != s.Content) {
+		r.stopDaemon(what) // launchctl bootout may return before it has ended, and a bootstrap then fails
 		for _, argv := range s.Unload {
 			r.command(what, argv...)
 		}
@@ -116,17 +117,22 @@ func (r *run) service() {
 		return
 	}
 	if !known {
-		if !r.DryRun { // the service takes over from a daemon that was started on demand
-			if err := daemon.Stop(r.ctx, r.paths); err != nil {
-				r.note(Step{What: what}, err)
-			}
-		}
+		r.stopDaemon(what) // the service takes over from one that was started on demand
 		for _, argv := range s.Load {
 			r.command(what, argv...)
 		}
 	}
 	if r.OS != "darwin" && !Lingers(r.ctx) {
 		r.command("outlive a logout", "loginctl", "enable-linger")
+	}
+}
+
+func (r *run) stopDaemon(what string) {
+	if r.DryRun {
+		return
+	}
+	if err := daemon.Stop(r.ctx, r.paths); err != nil {
+		r.note(Step{What: what}, err)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 
 	ctl "hesper/app/cli"
+	"hesper/app/daemon"
 	"hesper/app/mcp"
 	"hesper/node"
 	"hesper/node/api"
@@ -59,15 +60,25 @@ func serve(c *cli.Context) error {
 		Listen: c.StringSlice("listen"), NoMDNS: c.Bool("no-mdns"), AllowShell: c.Bool("allow-shell"),
 	})
 	if err != nil {
-		return err
+		return cannotStart(err)
 	}
 	mcp.Serve(n.Router, ctl.Reference)
-	if err = mountWall(n); err == nil {
-		slog.Info("serving", "version", api.Version, "pid", os.Getpid())
-		err = n.Run(ctx)
+	if err = mountWall(n); err != nil {
+		return cannotStart(errors.Join(err, n.Close()))
 	}
+	slog.Info("serving", "version", api.Version, "pid", os.Getpid())
+	err = n.Run(ctx)
 	slog.Info("stopped", "err", err)
 	return errors.Join(err, n.Close())
+}
+
+// cannotStart logs err, since launchd discards the standard error. The log of a
+// daemon that already serves is left to it.
+func cannotStart(err error) error {
+	if api.CodeOf(err) != api.Exists {
+		slog.Error(daemon.StartFailed, "err", err)
+	}
+	return err
 }
 
 func logTo(file io.Writer) {

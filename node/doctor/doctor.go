@@ -75,8 +75,7 @@ func (d Doctor) cli(kind api.Kind) func(context.Context) []api.Check {
 }
 
 func (d Doctor) system(ctx context.Context) []api.Check {
-	git, err := exec.CommandContext(ctx, "git", "--version").Output()
-	checks := []api.Check{api.Check{Name: "git", Verdict: api.Broken, Detail: "the daemon cannot run git", Cure: "install git"}.Unless(err == nil, api.Line(string(git), 80))}
+	checks := []api.Check{checkGit(ctx)}
 	if usage, err := disk.UsageWithContext(ctx, d.Paths.State); err == nil {
 		free := fmt.Sprintf("%.1f GB free for %s", float64(usage.Free)/1e9, d.Paths.State)
 		checks = append(checks, api.Check{Name: "disk", Verdict: api.Warning, Detail: free, Cure: "free some space; the recordings folder there can be emptied"}.
@@ -88,6 +87,23 @@ func (d Doctor) system(ctx context.Context) []api.Check {
 			Unless(exec.CommandContext(ctx, "/usr/bin/security", "show-keychain-info").Run() == nil, "unlocked"))
 	}
 	return checks
+}
+
+// checkGit wants 2.38, which brought `merge-tree --write-tree`. Checkpoints alone
+// need 2.35, for `ls-files --sparse`.
+func checkGit(ctx context.Context) api.Check {
+	const cure = "install git 2.38 or later"
+	said, err := exec.CommandContext(ctx, "git", "--version").Output()
+	version := api.Line(string(said), 80)
+	var major, minor int
+	if err == nil {
+		_, err = fmt.Sscanf(version, "git version %d.%d", &major, &minor)
+	}
+	if err != nil {
+		return api.Check{Name: "git", Verdict: api.Broken, Detail: "the daemon cannot run git", Cure: cure}
+	}
+	return api.Check{Name: "git", Verdict: api.Broken, Detail: version + " is too old for checkpoints, moves or merges", Cure: cure}.
+		Unless(major > 2 || major == 2 && minor >= 38, version)
 }
 
 func (d Doctor) pool(ctx context.Context) (checks []api.Check) {

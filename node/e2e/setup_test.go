@@ -9,7 +9,8 @@ import (
 )
 
 // setupSystemd stands in for systemctl and loginctl: it notes each call, and
-// starts what the unit names.
+// starts what the unit names. Like systemd it ignores a start while it takes the
+// last daemon to be running, which here is the first start after each "enable".
 const setupSystemd = `#!/bin/sh
 echo "$*" >> ~/systemd-calls
 case "$*" in
@@ -18,6 +19,7 @@ case "$*" in
 *enable-linger*) touch ~/lingers ;;
 *show-user*) test -e ~/lingers && echo Linger=yes ;;
 *"enable --now"*|*start*) touch ~/enabled
+	case "$*" in *enable*) touch ~/exiting ;; *) rm ~/exiting 2>/dev/null && exit ;; esac
 	eval "$(sed -n 's/^ExecStart=//p' ~/.config/systemd/user/hesperd.service) >/dev/null 2>&1 &" ;;
 esac
 `
@@ -65,6 +67,11 @@ func TestSetupChangesOnlyWhatDiffersAndUninstalls(t *testing.T) {
 	if m.Ctl("daemon", "restart"); !strings.Contains(m.ReadFile("systemd-calls"), "--user start hesperd") || m.Agent(shell.ID).PID != shell.PID {
 		t.Error("the restart did not go through the service, or ended an agent")
 	}
+	m.Ctl("daemon", "stop")
+	m.Run("sh", "-c", "cd .local/state/hesper; mv device.key kept; echo damaged > device.key")
+	m.Refused(4, "device.key", "ls")
+	m.Run("sh", "-c", "cd .local/state/hesper; mv kept device.key")
+	m.Ctl("ls")
 	if got := m.Run("bash", "-c", `. ~/.local/share/bash-completion/completions/hesperctl; COMP_WORDS=(hesperctl stop tw) COMP_CWORD=2; _hesperctl; echo "$COMPREPLY"`); got != `two\ words` {
 		t.Errorf("Tab gives %q", got)
 	}
@@ -77,8 +84,9 @@ func TestSetupChangesOnlyWhatDiffersAndUninstalls(t *testing.T) {
 	if err := os.Chmod(m.StateDir, 0o755); err != nil {
 		t.Fatal(err)
 	}
+	m.WriteFile(".local/bin/git", "#!/bin/sh\necho git version 2.34.1\n")
 	sick := m.Try("doctor")
-	for _, cure := range []string{"claude auth login", "roles.json: line 3", "chmod 700"} {
+	for _, cure := range []string{"claude auth login", "git 2.38", "roles.json: line 3", "chmod 700"} {
 		if sick.Code != 1 || !strings.Contains(sick.Stdout, cure) {
 			t.Errorf("no %q in %s", cure, sick)
 		}
