@@ -89,6 +89,13 @@ func (r Repo) Unfinished() string {
 			return marker[1]
 		}
 	}
+	if exists(filepath.Join(r.CommonDir, "reftable")) { // it holds these two, which are then not files
+		for ref, operation := range map[string]string{"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"} {
+			if r.do(context.Background(), "show-ref", "--exists", ref) == nil {
+				return operation
+			}
+		}
+	}
 	return ""
 }
 

@@ -47,6 +47,19 @@ func TestFindOutsideARepository(t *testing.T) {
 	}
 }
 
+// A git from 2.45 on makes this repository with reftable, and an older one with files.
+func TestUnfinishedNamesAPickOrARevert(t *testing.T) {
+	t.Parallel()
+	for _, operation := range []string{"cherry-pick", "revert"} {
+		repo := build(t, `GIT_DEFAULT_REF_FORMAT=reftable git init -q; for n in 1 2 3; do echo $n >f; git add f; git commit -qm $n; done`)
+		before := repo.Unfinished()
+		sh(t, repo.Root, "! git "+operation+" HEAD~1; git add f")
+		if during := repo.Unfinished(); before != "" || during != operation {
+			t.Errorf("before a %s it is %q, and in it %q", operation, before, during)
+		}
+	}
+}
+
 func TestClonesShareAnIdentity(t *testing.T) {
 	t.Parallel()
 	origin := build(t, oneCommit+"git commit -qm second --allow-empty")
