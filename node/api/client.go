@@ -14,7 +14,7 @@ import (
 
 // maxBacklog is how far one call's reader may fall behind. The connection is
 // shared, so that call fails and the others carry on.
-const maxBacklog = 8 * MaxMessage
+const maxBacklog = maxLocalAnswer
 
 // ErrDisconnected is wrapped by the error of a call whose connection ended.
 // The call may or may not have been served: retry it with the same key.
@@ -37,9 +37,14 @@ type pending struct {
 	backlog atomic.Int64
 }
 
-// NewClient takes over conn.
-func NewClient(conn io.ReadWriteCloser) *Client {
-	c := &Client{conn: conn, wire: newWire(conn), done: make(chan struct{}), calls: map[string]*pending{}}
+// NewClient takes over a connection to this machine's daemon.
+func NewClient(conn io.ReadWriteCloser) *Client { return newClient(conn, maxLocalAnswer) }
+
+// NewPeerClient takes over a connection to another machine.
+func NewPeerClient(conn io.ReadWriteCloser) *Client { return newClient(conn, MaxMessage) }
+
+func newClient(conn io.ReadWriteCloser, maxAnswer int) *Client {
+	c := &Client{conn: conn, wire: newWire(conn, maxAnswer, MaxMessage), done: make(chan struct{}), calls: map[string]*pending{}}
 	go c.receive()
 	return c
 }
@@ -58,7 +63,7 @@ func (c *Client) Invoke(ctx context.Context, req Request, emit Emit) (json.RawMe
 	}
 	defer c.end(id)
 	err = c.wire.write(message{ID: id, Method: req.Op, Params: req.Params, Key: req.Key, Agent: req.Agent})
-	if errors.Is(err, errMessageTooLarge) {
+	if CodeOf(err) == TooLarge {
 		return nil, err
 	} else if err != nil {
 		return nil, disconnected(err)

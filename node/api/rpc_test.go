@@ -97,6 +97,13 @@ func TestACallReachesItsMachineOnceWithProgress(t *testing.T) {
 	}
 }
 
+func TestALocalAnswerMayBeLargerThanAPeers(t *testing.T) {
+	got, err := testEcho.Call(t.Context(), connect(t, machine("a"), Caller{}), echoParams{Text: strings.Repeat("x", MaxMessage/2)})
+	if err != nil || len(got) <= MaxMessage {
+		t.Fatalf("got %d bytes, %v", len(got), err)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	a, _ := twoMachines(t)
 	for name, c := range map[string]struct {
@@ -113,7 +120,7 @@ func TestRefusals(t *testing.T) {
 		"an unknown parameter":     {Caller{}, "test.echo", `{"txet":""}`, Usage},
 		"an unknown operation":     {Caller{}, "test.nothing", `{}`, Usage},
 		"a panic":                  {Caller{}, "test.echo", `{"text":"panic"}`, Failed},
-		"a result over the limit":  {Caller{}, "test.echo", `{"text":"` + strings.Repeat("x", MaxMessage/2) + `"}`, TooLarge},
+		"a result over the limit":  {Caller{}, "test.echo", `{"machine":"b","text":"` + strings.Repeat("x", MaxMessage/2) + `"}`, TooLarge},
 		"a call over the limit":    {Caller{}, "test.echo", `{"text":"` + strings.Repeat("x", MaxMessage) + `"}`, TooLarge},
 	} {
 		client := connect(t, a, c.as)

@@ -16,7 +16,11 @@ const maxOpenCalls = 1024
 func Serve(ctx context.Context, conn io.ReadWriteCloser, to Invoker, caller Caller) error {
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	s := &server{life: ctx, wire: newWire(conn), to: to, caller: caller, open: map[string]context.CancelFunc{}}
+	maxAnswer := maxLocalAnswer
+	if caller.Remote() {
+		maxAnswer = MaxMessage
+	}
+	s := &server{life: ctx, wire: newWire(conn, MaxMessage, maxAnswer), to: to, caller: caller, open: map[string]context.CancelFunc{}}
 	defer s.calls.Wait()
 	defer cancel()
 	for {

@@ -9,15 +9,21 @@ import (
 	"sync"
 )
 
-// MaxMessage is the size limit of one message, to a peer or a local client.
-const MaxMessage = 4 << 20
+const (
+	// MaxMessage is the size limit of a request, and of any message between machines.
+	MaxMessage = 4 << 20
+	// maxLocalAnswer fits the agents of a full pool, and a reply of the largest hook.
+	maxLocalAnswer = 8 * MaxMessage
+)
 
 const (
 	itemMethod   = "$/item"
 	cancelMethod = "$/cancel"
 )
 
-var errMessageTooLarge = Errorf(TooLarge, "a message is over the limit of %d MiB", MaxMessage>>20)
+func tooLarge(limit int) error {
+	return Errorf(TooLarge, "a message is over the limit of %d MiB", limit>>20)
+}
 
 type message struct {
 	Version string          `json:"jsonrpc"`
@@ -52,12 +58,14 @@ type wire struct {
 	lines *bufio.Scanner
 	mu    sync.Mutex // keeps writes whole
 	out   io.Writer
+
+	maxRead, maxWrite int
 }
 
-func newWire(conn io.ReadWriter) *wire {
+func newWire(conn io.ReadWriter, maxRead, maxWrite int) *wire {
 	lines := bufio.NewScanner(conn)
-	lines.Buffer(nil, MaxMessage)
-	return &wire{lines: lines, out: conn}
+	lines.Buffer(nil, maxRead)
+	return &wire{lines: lines, out: conn, maxRead: maxRead, maxWrite: maxWrite}
 }
 
 func (w *wire) read() (m message, err error) {
@@ -66,7 +74,7 @@ func (w *wire) read() (m message, err error) {
 		case err == nil:
 			return m, io.EOF
 		case errors.Is(err, bufio.ErrTooLong):
-			return m, errMessageTooLarge
+			return m, tooLarge(w.maxRead)
 		default:
 			return m, err
 		}
@@ -88,8 +96,8 @@ func (w *wire) write(m message) error {
 	if result != nil { // it is one line of JSON already, which Marshal would scan again
 		line = slices.Concat(line[:len(line)-1], []byte(`,"result":`), result, []byte("}"))
 	}
-	if len(line) >= MaxMessage {
-		return errMessageTooLarge
+	if len(line) >= w.maxWrite {
+		return tooLarge(w.maxWrite)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -22,6 +22,8 @@ var Document = crdt.Shared("desk")
 const (
 	draftKey = "draft/"
 	wallKey  = "wall/"
+	// maxDrafts, in bytes, keeps the list of drafts within one answer.
+	maxDrafts = 8 << 20
 )
 
 type desk struct {
@@ -80,6 +82,19 @@ func (d *desk) save(_ context.Context, draft api.Draft) (api.Draft, error) {
 		return draft, err
 	}
 	draft.ID, draft.Saved = cmp.Or(api.Line(draft.ID, 64), "d"+strings.ToLower(rand.Text()[:6])), time.Now()
+	stored, err := d.docs.List(Document, draftKey)
+	if err != nil {
+		return draft, err
+	}
+	size := len(draft.New.Task)
+	for key, raw := range stored {
+		if key != draftKey+draft.ID {
+			size += len(raw)
+		}
+	}
+	if size > maxDrafts {
+		return draft, api.Errorf(api.TooLarge, "the drafts would be over their limit of %d MiB", maxDrafts>>20).WithHint("start or discard some")
+	}
 	return draft, d.docs.Set(Document, draftKey+draft.ID, draft)
 }
 

@@ -18,7 +18,7 @@ func (p *Pool) Invoke(ctx context.Context, on api.MachineID, req api.Request, em
 	if err != nil {
 		return nil, err
 	}
-	client := api.NewClient(s)
+	client := api.NewPeerClient(s)
 	defer client.Close()
 	defer context.AfterFunc(ctx, func() { _ = s.Reset() })()
 	result, err := client.Invoke(ctx, req, emit)
