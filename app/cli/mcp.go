@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"os"
 	"sync"
 	"time"
@@ -32,11 +33,11 @@ func serveMCP(s *session) error {
 	for lines.Scan() {
 		line := bytes.Clone(bytes.TrimSpace(lines.Bytes()))
 		var m struct {
-			ID     json.RawMessage
-			Method string
-			Params struct{ RequestID json.RawMessage }
+			ID, Result, Error json.RawMessage
+			Method            string
+			Params            struct{ RequestID json.RawMessage }
 		}
-		_ = json.Unmarshal(line, &m) // the server refuses what is JSON but not a request
+		_ = json.Unmarshal(line, &m) // the server judges the fields of a request
 		switch {
 		case len(line) == 0:
 		case !json.Valid(line):
@@ -46,10 +47,15 @@ func serveMCP(s *session) error {
 		case m.ID != nil && m.Method != "":
 			ctx, done := b.begin(life, m.ID)
 			requests.Go(func() { defer done(); b.relay(ctx, m.ID, line) })
+		case m.Method == "" && m.Result == nil && m.Error == nil:
+			b.refuse(m.ID, -32600, "the line is not one request, notification or response; batches are not taken")
 		}
 	}
 	// A script that pipes requests in gets its answers; a client that has gone leaves no wait behind.
 	time.AfterFunc(2*time.Second, abandon)
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return api.Errorf(api.TooLarge, "a message is over the limit of %d MiB", api.MaxMessage>>20)
+	}
 	return lines.Err()
 }
 
