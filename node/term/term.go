@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"hesper/node/agent"
@@ -82,7 +83,7 @@ func (s *Service) admit(ctx context.Context, name string, o attach.Options) (api
 }
 
 // Prune keeps the recordings under root within the machine's limit. It looks
-// only after an agent has done something, and at most once a minute.
+// once a minute while a recorded agent runs, as output needs no change of state.
 func (s *Service) Prune(ctx context.Context, root string) error {
 	var active event.Signal
 	defer s.Host.Changed.Subscribe(func(agent.Change) { active.Raise() })()
@@ -93,6 +94,9 @@ func (s *Service) Prune(ctx context.Context, root string) error {
 		select {
 		case <-ctx.Done():
 		case <-time.After(time.Minute):
+		}
+		if slices.ContainsFunc(s.Host.List(), func(r agent.Record) bool { return r.Recorded && r.Live() }) {
+			active.Raise()
 		}
 		return false, nil
 	})
