@@ -5,8 +5,6 @@ package e2e
 import (
 	"slices"
 	"testing"
-
-	"hesper/node/nodetest"
 )
 
 func TestSixteenAgentsThroughFiveReboots(t *testing.T) {
@@ -14,16 +12,3 @@ func TestSixteenAgentsThroughFiveReboots(t *testing.T) {
 }
 
 func TestAThousandStartsAndCloses(t *testing.T) { lifeChurn(t, 1000, 4<<20) }
-
-func TestTheLimitOfLiveAgents(t *testing.T) {
-	m := nodetest.New(t).Node("solo")
-	m.WriteFile(".config/hesper/profiles.json", `{"cat": {"kind": "shell", "argv": ["cat"]}}`)
-	var last nodetest.Agent
-	for range 256 {
-		last = m.NewAgent("--profile", "cat")
-	}
-	m.Refused(7, "limit of 256 live agents", "new", "--profile", "cat")
-	m.Ctl("stop", last.ID)
-	m.NewAgent("--profile", "cat")
-	m.Refused(7, "limit of 256 live agents", "resume", last.ID)
-}

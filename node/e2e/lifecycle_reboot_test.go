@@ -66,8 +66,8 @@ func lifeReboots(t *testing.T, kinds []string, reboots int) {
 		}) {
 			t.Errorf("%s does not have its task exactly once", a.Kind)
 		}
-		if env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", m.Agent(a.ID).PID)); a.Kind == "claude" && nodetest.Isolated() && !strings.Contains(string(env), "ACCOUNT=second") {
-			t.Error("the profile's environment is gone")
+		if a.Kind == "claude" && nodetest.Isolated() { // as its profile had it at the start
+			moveExpect(t, m.Run("sh", "-c", fmt.Sprintf("cat /proc/%d/environ /proc/%[1]d/cmdline", m.Agent(a.ID).PID)), "ACCOUNT=second", "--verbose")
 		}
 	}
 	if ran, want := m.ReadFile("ran"), strings.Repeat("ran\n", strings.Count(strings.Join(kinds, " "), "shell")); ran != want {
@@ -80,17 +80,23 @@ func TestAgentsReturnAfterReboots(t *testing.T) {
 	lifeReboots(t, []string{"claude", "codex", "shell", "claude", "claude"}, 2)
 }
 
-type lifeUse struct{ descriptors, processes, files, bytes int }
+type lifeUse struct {
+	descriptors, processes, files, bytes int
+	// parts has the bytes of each file or folder at the top of the state folder.
+	parts map[string]int
+}
 
 func lifeMeasure(t *testing.T, m *nodetest.Machine) (use lifeUse) {
 	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", m.Daemon().PID()))
 	if err != nil {
 		t.Fatal(err)
 	}
-	use.descriptors, use.processes = len(open), len(m.Processes())
+	use.descriptors, use.processes, use.parts = len(open), len(m.Processes()), map[string]int{}
 	_ = filepath.WalkDir(m.StateDir, func(path string, _ fs.DirEntry, _ error) error {
 		if info, err := os.Stat(path); err == nil && !strings.HasSuffix(path, "-wal") { // each log has a size limit
 			use.files, use.bytes = use.files+1, use.bytes+int(info.Size())
+			top, _, _ := strings.Cut(strings.TrimPrefix(path, m.StateDir+"/"), "/")
+			use.parts[top] += int(info.Size())
 		}
 		return nil
 	})

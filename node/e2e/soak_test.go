@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -53,7 +55,7 @@ func TestSoak(t *testing.T) {
 	for i, a := range actions {
 		deck = append(deck, slices.Repeat([]int{i}, a.weight)...)
 	}
-	counts, samples := map[string]int{}, [][3]int{}
+	counts, samples := map[string]int{}, []map[string]int{}
 	for start, round := time.Now(), 0; time.Since(start) < *soakFor; round++ {
 		if round%len(deck) == 0 {
 			s.rand.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
@@ -66,17 +68,30 @@ func TestSoak(t *testing.T) {
 		samples = append(samples, s.sample())
 	}
 	t.Logf("%v; %d moves arrived", counts, s.moves)
+	soakLevelsOff(t, samples)
+}
+
+// soakLevelsOff compares the peak of each measure in the last two thirds of the run.
+func soakLevelsOff(t *testing.T, samples []map[string]int) {
 	third := len(samples) / 3
-	for i, what := range []string{"memory (KB)", "descriptors", "state on disk (KB)"} {
+	for _, what := range slices.Sorted(maps.Keys(samples[len(samples)-1])) {
 		var peaks [3]int
 		for n, sample := range samples[:3*third] {
-			peaks[n/third] = max(peaks[n/third], sample[i])
+			peaks[n/third] = max(peaks[n/third], sample[what])
 		}
 		t.Logf("the witness's %s peaked at %v in the three thirds", what, peaks)
-		if slack := []int{20 << 10, 30, 20 << 10}[i]; peaks[2] > peaks[1]*5/4+slack {
+		if peaks[2] > peaks[1]*5/4+cmp.Or(soakSlack[what], 512) {
 			t.Errorf("its %s has not levelled off", what)
 		}
 	}
+}
+
+// soakSlack is what a measure may gain besides a quarter. Recordings, History,
+// journals and the copies of conversations grow with the work that is done, up to
+// limits that no soak reaches and that have tests of their own.
+var soakSlack = map[string]int{
+	"memory (KB)": 20 << 10, "descriptors": 30,
+	"recordings (KB)": 10 << 10, "history (KB)": 5 << 10, "agents (KB)": 2 << 10, "move (KB)": 2 << 10,
 }
 
 func newSoak(t *testing.T) *soak {
@@ -288,11 +303,15 @@ func (s *soak) damage() {
 	}
 }
 
-func (s *soak) sample() [3]int {
+func (s *soak) sample() map[string]int {
 	m := s.machines[0]
 	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", m.Daemon().PID()))
 	s.check(err)
 	pages, _ := strconv.Atoi(strings.Fields(string(statm))[1])
 	use := lifeMeasure(s.T, m)
-	return [3]int{pages * 4, use.descriptors, use.bytes >> 10}
+	sample := map[string]int{"memory (KB)": pages * 4, "descriptors": use.descriptors}
+	for name, size := range use.parts {
+		sample[filepath.Base(name)+" (KB)"] = size >> 10
+	}
+	return sample
 }
