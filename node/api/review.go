@@ -40,6 +40,12 @@ type Reviewable struct {
 	Stale string `json:"stale,omitempty" help:"why the size could not be checked just now"`
 }
 
+// MeasureChanges asks for the size of an agent's diff.
+type MeasureChanges struct {
+	Target
+	Round string `json:"round,omitempty" help:"calls with the same one share a look at each folder"`
+}
+
 // DiffRequest asks for a page of an agent's diff.
 type DiffRequest struct {
 	Target
@@ -185,7 +191,7 @@ type Merged struct {
 var (
 	ReviewList = Declare[None, []Reviewable](Spec{Name: "review.list", ReadOnly: true,
 		Help: "List the finished agents of all machines that have changes to review, longest waiting first."})
-	ReviewSize = Declare[Target, DiffSize](Spec{Name: "review.size", Right: RightControl, ReadOnly: true, Internal: true,
+	ReviewSize = Declare[MeasureChanges, DiffSize](Spec{Name: "review.size", Right: RightControl, ReadOnly: true, Internal: true,
 		Help: "Measure an agent's changes anew."})
 	ReviewDiff = Declare[DiffRequest, Diff](Spec{Name: "review.diff", Right: RightControl, Agents: OwnTree, ReadOnly: true,
 		Help: "Show a page of an agent's commits and uncommitted work since it began, less what has been accepted."})

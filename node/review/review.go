@@ -8,6 +8,7 @@ package review
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"slices"
@@ -41,13 +42,15 @@ type Reviewer struct {
 
 	mu    sync.Mutex // guards all below
 	locks map[api.AgentID]*sync.Mutex
-	// recent has the last views, the newest last.
+	// recent has each agent's last view, the newest last.
 	recent []*view
+	// glances has the latest round's look at each working tree, by its root.
+	glances map[string]glance
 }
 
 // New registers the operations.
 func New(parts Parts) *Reviewer {
-	r := &Reviewer{Parts: parts, locks: map[api.AgentID]*sync.Mutex{}}
+	r := &Reviewer{Parts: parts, locks: map[api.AgentID]*sync.Mutex{}, glances: map[string]glance{}}
 	api.ReviewList.Handle(r.Router, r.list)
 	api.ReviewSize.Handle(r.Router, r.size)
 	api.ReviewDiff.Handle(r.Router, r.diff)
@@ -81,7 +84,7 @@ func (r *Reviewer) Run(ctx context.Context) error {
 				err = r.forget(ctx, c.Old)
 			} else if !measured[c.New.ID] {
 				measured[c.New.ID] = true
-				_, err = r.size(ctx, api.To(c.New.ID))
+				_, err = r.size(ctx, api.MeasureChanges{Target: api.To(c.New.ID)})
 			}
 			if err != nil && ctx.Err() == nil && api.CodeOf(err) != api.NotFound {
 				slog.Warn("cannot update a review", "agent", c.Old.ID, "err", err)
@@ -107,6 +110,7 @@ func (r *Reviewer) forget(ctx context.Context, gone agent.Record) error {
 	defer r.lock(gone.ID)()
 	r.mu.Lock()
 	delete(r.locks, gone.ID)
+	clear(r.glances)
 	r.recent = slices.DeleteFunc(r.recent, func(v *view) bool { return v.agent == gone.ID })
 	r.mu.Unlock()
 	s, err := stateOf(gone)
@@ -116,9 +120,12 @@ func (r *Reviewer) forget(ctx context.Context, gone agent.Record) error {
 	return s.Repo.Surviving().Drop(ctx, workspace.AcceptedLabel(gone.ID), rejectedLabel(gone.ID), workspace.ReviewLabel(gone.ID))
 }
 
-func (r *Reviewer) size(ctx context.Context, t api.Target) (api.DiffSize, error) {
+func (r *Reviewer) size(ctx context.Context, t api.MeasureChanges) (api.DiffSize, error) {
 	defer r.lock(t.ID())()
-	v, err := r.look(ctx, t.ID(), mayReuse)
+	if last := r.lastView(t.ID()); last != nil && t.Round != "" && r.holds(last, r.glance(ctx, last.repo, t.Round)) {
+		return last.size, nil
+	}
+	v, err := r.look(ctx, t.ID(), sizeOnly)
 	if api.CodeOf(err) == api.NotFound {
 		if record, here := r.Host.Get(t.ID()); here && record.Labels[api.LabelReview] != "" {
 			return api.DiffSize{}, r.Host.Update(t.ID(), func(record *agent.Record) { record.SetLabel(api.LabelReview, "") })
@@ -130,6 +137,26 @@ func (r *Reviewer) size(ctx context.Context, t api.Target) (api.DiffSize, error)
 	return v.size, nil
 }
 
+type glance struct {
+	round       string
+	fingerprint func() string
+}
+
+// glance returns a fingerprint from after a round began, or "".
+func (r *Reviewer) glance(ctx context.Context, repo workspace.Repo, round string) string {
+	r.mu.Lock()
+	g := r.glances[repo.Root]
+	if g.round != round {
+		g = glance{round, sync.OnceValue(func() string {
+			survey, _ := repo.Survey(ctx) // the full look that follows reports a failure
+			return survey.Fingerprint
+		})}
+		r.glances[repo.Root] = g
+	}
+	r.mu.Unlock()
+	return g.fingerprint()
+}
+
 // listPatience is how long the list waits for one agent's folder.
 const listPatience = 20 * time.Second
 
@@ -137,12 +164,12 @@ func (r *Reviewer) list(ctx context.Context, _ api.None) ([]api.Reviewable, erro
 	finished := r.Roster.Select(func(a api.Agent) bool {
 		return !a.Closed && slices.Contains(api.Kinds, a.Kind) && !midTurn(a) && (a.Kind != api.Shell || agent.Finished(a))
 	})
-	items := make([]api.Reviewable, len(finished))
+	items, round := make([]api.Reviewable, len(finished)), rand.Text()
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i, a := range finished {
 		group.Go(func() error {
-			if item, due := r.measure(ctx, a); due {
+			if item, due := r.measure(ctx, a, round); due {
 				items[i] = item
 			}
 			return nil
@@ -155,14 +182,14 @@ func (r *Reviewer) list(ctx context.Context, _ api.None) ([]api.Reviewable, erro
 }
 
 // measure asks an agent's machine for its size, or else goes by the last one known.
-func (r *Reviewer) measure(ctx context.Context, a api.Agent) (_ api.Reviewable, due bool) {
+func (r *Reviewer) measure(ctx context.Context, a api.Agent, round string) (_ api.Reviewable, due bool) {
 	last := a.ToReview()
 	if !a.Reachable {
 		return api.Reviewable{Agent: a, DiffSize: last, Stale: a.Machine + " is offline"}, last.Files > 0
 	}
 	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
-	size, err := api.ReviewSize.Call(ctx, r.Router, api.To(a.ID))
+	size, err := api.ReviewSize.Call(ctx, r.Router, api.MeasureChanges{Target: api.To(a.ID), Round: round})
 	if err != nil {
 		return api.Reviewable{Agent: a, DiffSize: last, Stale: err.Error()}, last.Files > 0 || api.CodeOf(err) != api.Forbidden
 	}

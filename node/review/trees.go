@@ -5,12 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"hesper/node/workspace"
 )
 
-// trees has every version of the files that a decision weighs.
+// trees has every version of the files that a decision weighs. It leaves out
+// those that are the same in all.
 type trees struct {
 	// firstHead and start are from before the agent began: what was committed,
 	// and what was on disk.
@@ -22,19 +21,11 @@ type trees struct {
 }
 
 func (v *view) trees(ctx context.Context) (*trees, error) {
-	t := &trees{earlier: map[string]bool{}}
-	var group errgroup.Group
-	for listing, tree := range map[*workspace.Listing]string{
-		&t.firstHead: v.first.Head, &t.start: v.start, &t.base: v.base, &t.current: v.current, &t.head: v.now.Head, &t.index: v.now.Staged,
-	} {
-		group.Go(func() (err error) {
-			*listing, err = v.repo.List(ctx, tree)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	l, err := v.repo.Versions(ctx, v.current, v.base, v.start, v.first.Head, v.now.Head, v.now.Staged)
+	if err != nil {
 		return nil, err
 	}
+	t := &trees{current: l[0], base: l[1], start: l[2], firstHead: l[3], head: l[4], index: l[5], earlier: map[string]bool{}}
 	for _, path := range differing(t.firstHead, t.start) {
 		before, head := t.firstHead[path], t.head[path]
 		with, _, err := carry(ctx, v.repo, before, t.start[path], head)

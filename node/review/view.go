@@ -18,7 +18,7 @@ const (
 	contextLines = 3
 	// readLimit keeps a forgotten data set from being read at every look.
 	readLimit = 256 << 20
-	// Views are kept for reuse up to this number, and this many changed lines in all.
+	// Views keep their files for reuse up to this number, and this many changed lines in all.
 	keptViews, keptLines = 32, 200_000
 )
 
@@ -35,15 +35,18 @@ type view struct {
 	files                []diff.File
 	size                 api.DiffSize
 	notes                []string
+	// bare says that files were dropped to save memory.
+	bare bool
 	// dir, accepted and fingerprint say whether the view still holds.
 	dir, accepted, fingerprint string
 }
 
-type freshness bool
+type freshness int
 
 const (
-	mayReuse freshness = false // if git's status and the files' times are the same
-	readAnew freshness = true
+	readAnew freshness = iota
+	mayReuse           // if git's status and the files' times are the same
+	sizeOnly           // the same, and the view may be bare
 )
 
 // look returns an agent's review as it is now. The caller holds the agent's lock.
@@ -58,43 +61,48 @@ func (r *Reviewer) look(ctx context.Context, id api.AgentID, fresh freshness) (*
 	}
 	v := &view{agent: id, dir: record.Dir, accepted: s.Accepted}
 	last := r.lastView(id)
-	if last != nil && last.dir == v.dir && fresh == mayReuse {
+	var survey workspace.Survey
+	if last != nil && last.dir == v.dir && fresh != readAnew {
 		// On a failure, the full look below has the better words.
-		if v.fingerprint, err = last.repo.Fingerprint(ctx); err == nil {
-			if v.fingerprint != "" && v.fingerprint == last.fingerprint && v.accepted == last.accepted {
+		if survey, err = last.repo.Survey(ctx); err == nil {
+			if r.holds(last, survey.Fingerprint) && (!last.bare || fresh == sizeOnly) {
 				return last, nil
 			}
 			v.repo, v.first, v.start = last.repo, last.first, last.start
 		}
 	}
 	if v.start == "" {
-		if err := r.begin(ctx, record, v); err != nil {
+		if survey, err = r.begin(ctx, record, v); err != nil {
 			return nil, err
 		}
 	}
-	if err := v.read(ctx); err != nil {
+	if err := v.read(ctx, survey, last); err != nil {
 		return nil, fmt.Errorf("review of %s: %w", record.Name, err)
 	}
 	r.keep(v)
 	return v, r.save(v, func(*state) {})
 }
 
-func (r *Reviewer) begin(ctx context.Context, record agent.Record, v *view) (err error) {
-	if v.repo, v.first, err = r.Checkpoints.Baseline(ctx, record); err != nil {
-		return err
-	}
-	if v.start, err = v.repo.Cleaned(ctx, v.first); err != nil {
-		return err
-	}
-	v.fingerprint, err = v.repo.Fingerprint(ctx)
-	return err
+// holds reports whether v is still true of a folder with that fingerprint.
+func (r *Reviewer) holds(v *view, fingerprint string) bool {
+	record, _ := r.Host.Get(v.agent)
+	s, err := stateOf(record)
+	return err == nil && fingerprint != "" && fingerprint == v.fingerprint && record.Dir == v.dir && s.Accepted == v.accepted
 }
 
-func (v *view) read(ctx context.Context) (err error) {
-	if v.now, err = v.repo.Checkpoint(ctx, workspace.ReviewLabel(v.agent), workspace.Options{Limit: readLimit, Partial: true}); err != nil {
-		return err
+func (r *Reviewer) begin(ctx context.Context, record agent.Record, v *view) (_ workspace.Survey, err error) {
+	if v.repo, v.first, err = r.Checkpoints.Baseline(ctx, record); err == nil {
+		v.start, err = v.repo.Cleaned(ctx, v.first)
 	}
-	if v.current, err = v.repo.Cleaned(ctx, v.now); err != nil {
+	if err != nil {
+		return workspace.Survey{}, err
+	}
+	return v.repo.Survey(ctx)
+}
+
+func (v *view) read(ctx context.Context, survey workspace.Survey, last *view) (err error) {
+	v.fingerprint = survey.Fingerprint
+	if v.now, v.current, err = survey.Checkpoint(ctx, workspace.ReviewLabel(v.agent), workspace.Options{Limit: readLimit, Partial: true}); err != nil {
 		return err
 	}
 	if v.base = v.start; v.accepted != "" {
@@ -104,7 +112,10 @@ func (v *view) read(ctx context.Context) (err error) {
 			v.notes = append(v.notes, "the record of what was accepted is not in this repository, so those changes show again")
 		}
 	}
-	if v.files, err = diff.Between(ctx, v.repo, v.base, v.current, contextLines); err != nil {
+	v.version = versionOf(v.base, v.current)
+	if last != nil && last.base == v.base && last.current == v.current && !last.bare && len(last.unread())+len(v.unread()) == 0 {
+		v.files = last.files
+	} else if v.files, err = diff.Between(ctx, v.repo, v.base, v.current, contextLines); err != nil {
 		return err
 	}
 	if unread := v.unread(); len(unread) > 0 {
@@ -115,7 +126,6 @@ func (v *view) read(ctx context.Context) (err error) {
 		v.notes = append(v.notes, "changes inside other repositories are left out: "+some(slices.Sorted(maps.Keys(v.now.Nested))))
 	}
 	v.size = diff.Size(v.files)
-	v.version = versionOf(v.base, v.current)
 	return nil
 }
 
@@ -156,9 +166,11 @@ func (r *Reviewer) keep(v *view) {
 	r.recent = append(slices.DeleteFunc(r.recent, func(old *view) bool { return old.agent == v.agent }), v)
 	lines := 0
 	for i, old := range slices.Backward(r.recent) {
-		if lines += old.size.Added + old.size.Removed; old != v && (lines > keptLines || len(r.recent)-i > keptViews) {
-			r.recent = slices.Delete(r.recent, 0, i+1)
+		if old.bare {
 			break
+		} else if lines += old.size.Added + old.size.Removed; old != v && (lines > keptLines || len(r.recent)-i > keptViews) {
+			bare := *old
+			bare.files, bare.bare, r.recent[i] = nil, true, &bare
 		}
 	}
 }
@@ -167,7 +179,7 @@ func (r *Reviewer) diff(ctx context.Context, p api.DiffRequest) (api.Diff, error
 	defer r.lock(p.ID())()
 	// Later pages come from the view of the first, even while the agent works on.
 	v := r.lastView(p.ID())
-	if p.From == 0 || v == nil || v.version != p.Version {
+	if p.From == 0 || v == nil || v.bare || v.version != p.Version {
 		var err error
 		if v, err = r.look(ctx, p.ID(), mayReuse); err != nil {
 			return api.Diff{}, err

@@ -39,18 +39,18 @@ type Options struct {
 // replacing any checkpoint that had it. A higher number marks a later checkpoint.
 func (r Repo) Checkpoint(ctx context.Context, label string, options Options) (c Checkpoint, err error) {
 	for range 3 {
-		if c, err = r.capture(ctx, label, options); !errors.Is(err, errShrunk) {
+		var s status
+		if s, err = r.status(ctx); err == nil {
+			c, err = r.capture(ctx, s, label, options)
+		}
+		if !errors.Is(err, errShrunk) {
 			break
 		}
 	}
 	return c, err
 }
 
-func (r Repo) capture(ctx context.Context, label string, options Options) (Checkpoint, error) {
-	s, err := r.status(ctx)
-	if err != nil {
-		return Checkpoint{}, err
-	}
+func (r Repo) capture(ctx context.Context, s status, label string, options Options) (Checkpoint, error) {
 	w := &capture{repo: r, ref: Ref(label), status: s}
 	w.Details = Details{Version: checkpointVersion, Head: s.head, Branch: Path(s.branch), Assumed: paths(s.assumed), Skipped: paths(s.skipped)}
 	if r.Plain {
@@ -67,7 +67,7 @@ func (r Repo) capture(ctx context.Context, label string, options Options) (Check
 	if err := w.applyLimit(options); err != nil {
 		return Checkpoint{}, err
 	}
-	err = w.store(ctx)
+	err := w.store(ctx)
 	return w.Checkpoint, err
 }
 
@@ -126,24 +126,13 @@ func (w *capture) storeIncluded(ctx context.Context) error {
 	return err
 }
 
-// tracked lists the tracked files whose content has to be read from disk.
-func (w *capture) tracked() []string {
-	files := slices.Concat(w.status.assumed, w.status.skipped)
-	for _, c := range w.status.changes {
-		if c.unstaged && c.diskMode != modeAbsent && c.diskMode != modeGitlink {
-			files = append(files, c.path)
-		}
-	}
-	return files
-}
-
 func (w *capture) applyLimit(options Options) error {
 	if options.Limit == 0 {
 		return nil
 	}
 	sizes := map[string]int64{}
 	var total int64
-	for _, path := range append(w.tracked(), w.status.untracked...) {
+	for _, path := range w.status.toRead() {
 		if info, err := os.Lstat(filepath.Join(w.repo.Root, path)); err == nil {
 			sizes[path] = info.Size()
 			total += info.Size()
@@ -209,7 +198,7 @@ func (w *capture) commits() error {
 			fmt.Fprintf(w.out, "D %s\n", quoted(c.path))
 		}
 	}
-	if err := w.files(w.tracked()); err != nil {
+	if err := w.files(w.status.tracked()); err != nil {
 		return err
 	}
 

@@ -178,8 +178,9 @@ func TestCleanedIsWhatGitWouldAdd(t *testing.T) {
 	t.Parallel()
 	r := build(t, oneCommit+`echo '* text=auto' >.gitattributes; printf 'x\r\n' >a; echo y >b`)
 	got := must(r.Cleaned(t.Context(), must(r.Checkpoint(t.Context(), "a", Options{}))(t)))(t)
-	if want := sh(t, r.Root, "git add -A; git write-tree"); got != want {
-		t.Errorf("got tree %s, want %s", got, want)
+	_, surveyed, err := must(r.Survey(t.Context()))(t).Checkpoint(t.Context(), "b", Options{})
+	if want := sh(t, r.Root, "git add -A; git write-tree"); got != want || surveyed != want {
+		t.Errorf("got tree %s, and from a survey %s (%v), want %s", got, surveyed, err, want)
 	}
 }
 

@@ -6,16 +6,30 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // Cleaned returns the tree that `git add -A` would have recorded for a
 // checkpoint: Files after line-ending conversion and clean filters.
 func (r Repo) Cleaned(ctx context.Context, c Checkpoint) (string, error) {
+	return r.cleaned(ctx, c, nil)
+}
+
+// cleaned asks for the rules itself if they are nil.
+func (r Repo) cleaned(ctx context.Context, c Checkpoint, rules conversions) (string, error) {
 	changed, err := r.difference(ctx, c.Staged, c.Files)
+	changed = slices.DeleteFunc(changed, func(e entry) bool { return e.mode != modeFile && e.mode != modeProgram })
+	if err == nil && rules == nil {
+		var paths []string
+		for _, e := range changed {
+			paths = append(paths, e.path)
+		}
+		rules, err = r.conversions(ctx, paths)
+	}
 	if err != nil {
 		return "", err
 	}
-	converted, err := r.converted(ctx, changed)
+	converted, err := r.converted(ctx, changed, rules)
 	if err != nil || len(converted) == 0 {
 		return c.Files, err
 	}
@@ -31,42 +45,44 @@ func (r Repo) Cleaned(ctx context.Context, c Checkpoint) (string, error) {
 	return r.editTree(ctx, c.Files, updates)
 }
 
-// converted picks the files that git may convert on their way in.
-func (r Repo) converted(ctx context.Context, entries []entry) ([]entry, error) {
+// conversions has the files that git may convert on their way in: true for any
+// content, and false if only line endings may change.
+type conversions map[string]bool
+
+func (r Repo) conversions(ctx context.Context, paths []string) (conversions, error) {
+	rules := conversions{}
+	if len(paths) == 0 {
+		return rules, nil
+	}
 	autocrlf, err := r.lookup(ctx, "config", "core.autocrlf")
 	if err != nil {
 		return nil, err
 	}
-	var files []entry
-	var paths []string
-	for _, e := range entries {
-		if e.mode == modeFile || e.mode == modeProgram {
-			files, paths = append(files, e), append(paths, e.path)
+	if autocrlf != "" && autocrlf != "false" {
+		for _, path := range paths {
+			rules[path] = false
 		}
 	}
 	out, err := r.GitInput(ctx, terminated(paths, "\x00"), nil, "check-attr", "-z", "--stdin", "text", "eol", "filter", "ident", "working-tree-encoding")
-	if err != nil {
-		return nil, err
-	}
-	filtered, text := map[string]bool{}, map[string]bool{}
 	for answer := records(out); len(answer) >= 3; answer = answer[3:] {
-		switch path, name, value := answer[0], answer[1], answer[2]; {
-		case value == "unspecified" || value == "unset":
-		case name == "text" || name == "eol":
-			text[path] = true
-		default:
-			filtered[path] = true
+		if path, name, value := answer[0], answer[1], answer[2]; value != "unspecified" && value != "unset" {
+			rules[path] = rules[path] || name != "text" && name != "eol"
 		}
 	}
+	return rules, err
+}
+
+// converted picks the files that git converts on their way in.
+func (r Repo) converted(ctx context.Context, files []entry, rules conversions) ([]entry, error) {
 	var picked, maybe []entry
 	for _, e := range files {
-		if filtered[e.path] {
+		if filtered, ruled := rules[e.path]; filtered {
 			picked = append(picked, e)
-		} else if text[e.path] || autocrlf != "" && autocrlf != "false" {
+		} else if ruled {
 			maybe = append(maybe, e)
 		}
 	}
-	err = r.readBlobs(ctx, maybe, func(e entry, content io.Reader) error {
+	err := r.readBlobs(ctx, maybe, func(e entry, content io.Reader) error {
 		if _, err := bufio.NewReader(content).ReadString('\r'); err == nil {
 			picked = append(picked, e)
 		}

@@ -41,6 +41,20 @@ type status struct {
 	assumed, skipped []string
 }
 
+// tracked lists the tracked files whose content has to be read from disk.
+func (s status) tracked() []string {
+	files := slices.Concat(s.assumed, s.skipped)
+	for _, c := range s.changes {
+		if c.unstaged && c.diskMode != modeAbsent && c.diskMode != modeGitlink {
+			files = append(files, c.path)
+		}
+	}
+	return files
+}
+
+// toRead adds the untracked files.
+func (s status) toRead() []string { return append(s.tracked(), s.untracked...) }
+
 func (r Repo) status(ctx context.Context) (status, error) {
 	var index string
 	var group errgroup.Group

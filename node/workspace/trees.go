@@ -1,18 +1,20 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Object is what a tree has at a path. The zero value is nothing.
@@ -41,20 +43,43 @@ func NewObject(mode, id string) Object {
 // Listing has objects by path. As a set of edits, an absent one is a deletion.
 type Listing map[string]Object
 
-// List returns all that a tree or commit holds. The empty name holds nothing.
-func (r Repo) List(ctx context.Context, tree string) (Listing, error) {
-	listing := Listing{}
-	if tree == "" {
-		return listing, nil
-	}
-	out, err := r.Git(ctx, "ls-tree", "-r", "-z", "--full-tree", tree)
-	for _, record := range records(out) {
-		facts, path, _ := strings.Cut(record, "\t")
-		if f := strings.Fields(facts); len(f) == 3 {
-			listing[path] = Object{f[0], f[2]}
+// Versions returns a listing for each tree or commit, of the paths at which any
+// two of them differ. The empty name holds nothing.
+func (r Repo) Versions(ctx context.Context, trees ...string) (listings []Listing, err error) {
+	changes := make([][]entry, len(trees))
+	var group errgroup.Group
+	for i := range trees {
+		if trees[i], err = r.orEmpty(ctx, trees[i]); err != nil {
+			break
 		}
+		group.Go(func() (err error) {
+			changes[i], err = r.difference(ctx, trees[0], trees[i])
+			return err
+		})
 	}
-	return listing, err
+	if err = cmp.Or(group.Wait(), err); err != nil {
+		return nil, err
+	}
+	first := Listing{}
+	for _, e := range slices.Concat(changes...) {
+		first[e.path] = NewObject(e.oldMode, e.oldID)
+	}
+	for _, changed := range changes {
+		listing := maps.Clone(first)
+		for _, e := range changed {
+			listing[e.path] = NewObject(e.mode, e.id)
+		}
+		listings = append(listings, listing)
+	}
+	return listings, nil
+}
+
+// orEmpty turns the empty name into the empty tree.
+func (r Repo) orEmpty(ctx context.Context, tree string) (string, error) {
+	if tree != "" {
+		return tree, nil
+	}
+	return r.Git(ctx, "mktree")
 }
 
 func (l Listing) indexInfo(idLength int) (updates []string) {
@@ -71,10 +96,8 @@ func (l Listing) indexInfo(idLength int) (updates []string) {
 // Edit returns a tree or commit's tree with edits made. The empty name is the
 // empty tree. It fails if a file and a folder would need the same name.
 func (r Repo) Edit(ctx context.Context, tree string, edits Listing) (edited string, err error) {
-	if tree == "" {
-		if tree, err = r.Git(ctx, "mktree"); err != nil {
-			return "", err
-		}
+	if tree, err = r.orEmpty(ctx, tree); err != nil {
+		return "", err
 	}
 	if edited, err = r.editTree(ctx, tree, edits.indexInfo(len(tree))); err != nil {
 		return "", err
@@ -229,31 +252,4 @@ func (r Repo) Commit(ctx context.Context, tree, message string, parents ...strin
 		}
 	}
 	return r.GitInput(ctx, strings.NewReader(strings.TrimSpace(message)+"\n"), nil, args...)
-}
-
-// Fingerprint is the same for as long as a checkpoint would be, and costs one
-// `git status`. It is empty when a file is so new that its time proves nothing.
-func (r Repo) Fingerprint(ctx context.Context) (string, error) {
-	start := time.Now()
-	s, err := r.status(ctx)
-	if err != nil {
-		return "", err
-	}
-	sum := sha256.New()
-	fmt.Fprintln(sum, s)
-	for _, path := range append((&capture{status: s}).tracked(), s.untracked...) {
-		info, err := os.Lstat(filepath.Join(r.Root, path))
-		if err != nil {
-			continue
-		}
-		tick := 20 * time.Millisecond
-		if info.ModTime().Nanosecond() == 0 {
-			tick = 2 * time.Second // a file system that counts seconds
-		}
-		if start.Sub(info.ModTime()) < tick {
-			return "", nil
-		}
-		fmt.Fprintln(sum, path, info.Size(), info.Mode(), info.ModTime().UnixNano())
-	}
-	return string(sum.Sum(nil)), nil
 }

@@ -108,12 +108,12 @@ func TestChosenHunksMatchGitApply(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "patch"), []byte(patch.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	applied, err := repo.List(t.Context(), gittest.Sh(t, dir, `for f in *.old; do cp $f ${f%.old}; done; git apply --whitespace=nowarn patch; git add -A; git write-tree`))
+	versions, err := repo.Versions(t.Context(), "", gittest.Sh(t, dir, `for f in *.old; do cp $f ${f%.old}; done; git apply --whitespace=nowarn patch; git add -A; git write-tree`))
 	if err != nil || len(made) < 20 {
 		t.Fatal(len(made), err)
 	}
 	for path, id := range made {
-		if applied[path].ID != id {
+		if versions[1][path].ID != id {
 			t.Errorf("%s differs from what git made of it", path)
 		}
 	}

@@ -63,7 +63,7 @@ func (f *File) public(words bool) api.DiffFile {
 // printable makes visible what could hide a change or steer a terminal. CRLF
 // reads as LF, except in a hunk that has both.
 func printable(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r >= 0x7f || r < ' ' && r != '\n' && r != '\t' }) {
+	if api.PlainASCII(text) {
 		return text
 	}
 	if text += "\n"; strings.Count(text, "\r\n")+2*countLines(text, `\`) >= strings.Count(text, "\n") {
