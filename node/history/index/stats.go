@@ -55,7 +55,7 @@ func (v *View) Totals(f Filter, zone *time.Location) (api.HistoryTotals, error) 
 	if err != nil {
 		return api.HistoryTotals{}, err
 	}
-	t := tally{filter: f, zone: zone, sums: map[[2]string]*sum{}, days: map[int64]string{}}
+	t := tally{filter: f, zone: zone, spent: map[spending]*api.Tokens{}, days: map[int64]string{}}
 	for _, c := range calls {
 		t.add(c)
 	}
@@ -90,11 +90,18 @@ type sum struct {
 	conversations map[string]struct{}
 }
 
+// sums is keyed by a heading and a name under it.
+type sums map[[2]string]*sum
+
+type spending struct {
+	by  *spender
+	day string
+}
+
 type tally struct {
 	filter Filter
 	zone   *time.Location
-	// sums is keyed by a heading and a name under it.
-	sums map[[2]string]*sum
+	spent  map[spending]*api.Tokens
 	// days caches the date of each quarter of an hour, the finest step of a time zone.
 	days map[int64]string
 }
@@ -109,19 +116,28 @@ func (t *tally) add(c call) {
 		day = at.In(t.zone).Format(time.DateOnly)
 		t.days[c.at/900] = day
 	}
-	for _, key := range [...][2]string{{"all"}, {"project", c.by.project}, {"machine", string(c.by.machine)}, {"kind", string(c.by.kind)}, {"day", day}} {
-		s := t.sums[key]
-		if s == nil {
-			s = &sum{conversations: map[string]struct{}{}}
-			t.sums[key] = s
-		}
-		s.tokens, s.conversations[c.by.id] = s.tokens.Plus(c.tokens), struct{}{}
+	key := spending{c.by, day}
+	if spent := t.spent[key]; spent != nil {
+		*spent = spent.Plus(c.tokens)
+	} else {
+		t.spent[key] = new(c.tokens)
 	}
 }
 
-func (t *tally) under(heading string) []api.TokenSum {
+func (all sums) add(of spending, tokens api.Tokens) {
+	for _, key := range [...][2]string{{"all"}, {"project", of.by.project}, {"machine", string(of.by.machine)}, {"kind", string(of.by.kind)}, {"day", of.day}} {
+		s := all[key]
+		if s == nil {
+			s = &sum{conversations: map[string]struct{}{}}
+			all[key] = s
+		}
+		s.tokens, s.conversations[of.by.id] = s.tokens.Plus(tokens), struct{}{}
+	}
+}
+
+func (all sums) under(heading string) []api.TokenSum {
 	list := []api.TokenSum{}
-	for key, s := range t.sums {
+	for key, s := range all {
 		if key[0] == heading {
 			list = append(list, api.TokenSum{Name: key[1], Conversations: len(s.conversations), Tokens: s.tokens})
 		}
@@ -136,8 +152,12 @@ func (t *tally) under(heading string) []api.TokenSum {
 }
 
 func (t *tally) totals() api.HistoryTotals {
-	totals := api.HistoryTotals{Projects: t.under("project"), Machines: t.under("machine"), Kinds: t.under("kind"), Days: t.under("day")}
-	for _, all := range t.under("all") {
+	s := sums{}
+	for of, tokens := range t.spent {
+		s.add(of, *tokens)
+	}
+	totals := api.HistoryTotals{Projects: s.under("project"), Machines: s.under("machine"), Kinds: s.under("kind"), Days: s.under("day")}
+	for _, all := range s.under("all") {
 		totals.Conversations, totals.Tokens = all.Conversations, all.Tokens
 	}
 	return totals
