@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -82,26 +83,29 @@ func (o output) table(header []string, rows [][]cell) {
 		}
 		rows = append([][]cell{top}, rows...)
 	}
-	widths := map[int]int{}
+	var widths []int
 	for _, row := range rows {
+		widths = append(widths, make([]int, max(0, len(row)-len(widths)))...)
 		for i := range row {
 			row[i].text = api.Line(row[i].text, 1024)
 			widths[i] = max(widths[i], displaywidth.String(row[i].text))
 		}
 	}
-	var b strings.Builder
+	var text []byte
 	for _, row := range rows {
-		line, used := "", 0
+		used := 0
 		for i, c := range row {
 			if i == len(row)-1 && header != nil && o.width > 0 {
 				c.text = displaywidth.TruncateString(c.text, max(o.width-used, 12), "…")
 			}
-			line += o.paint(c) + strings.Repeat(" ", max(0, widths[i]-displaywidth.String(c.text))+2)
+			if text = append(text, o.paint(c)...); i < len(row)-1 {
+				text = append(text, strings.Repeat(" ", widths[i]-displaywidth.String(c.text)+2)...)
+			}
 			used += widths[i] + 2
 		}
-		b.WriteString(strings.TrimRight(line, " ") + "\n")
+		text = append(bytes.TrimRight(text, " "), '\n')
 	}
-	o.write(b.String())
+	o.write(string(text))
 }
 
 // fields prints pairs of label and value, leaving out the empty values.

@@ -22,6 +22,9 @@ func CheckText(text string) error {
 // Plain makes text safe to print on a terminal: lines and tabs stay, and other
 // control characters and direction overrides become U+FFFD.
 func Plain(text string) string {
+	if PlainASCII(text) {
+		return text
+	}
 	return strings.Map(func(r rune) rune {
 		if (r < ' ' || r > '~') && r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			return utf8.RuneError
@@ -30,8 +33,21 @@ func Plain(text string) string {
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
+// PlainASCII reports whether text has only printable ASCII, lines and tabs.
+func PlainASCII(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c-' ' > '~'-' ' && c != '\n' && c != '\t' {
+			return false
+		}
+	}
+	return true
+}
+
 // Line is text as one plain line of at most limit bytes.
 func Line(text string, limit int) string {
+	if len(text) <= limit && PlainASCII(text) && !strings.ContainsAny(text, " \t\n") {
+		return text
+	}
 	return Clip(Plain(strings.Join(strings.Fields(Clip(text, 4*limit)), " ")), limit)
 }
 
