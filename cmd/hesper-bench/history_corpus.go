@@ -66,9 +66,11 @@ func (c *corpus) bulk(n int) string {
 	return strings.TrimRight(part[strings.IndexByte(part, ' ')+1:], `\`)
 }
 
+func sessionID(number int) string { return fmt.Sprintf("%08x-0000-4000-8000-000000000000", number) }
+
 // conversation writes about size bytes below home, two in three as Claude Code's.
 func (c *corpus) conversation(home string, number, size int, at time.Time) error {
-	id, project := fmt.Sprintf("%08x-0000-4000-8000-000000000000", number), fmt.Sprint("app", number%40)
+	id, project := sessionID(number), fmt.Sprint("app", number%40)
 	path, d := filepath.Join(home, ".claude/projects/-src-"+project, id+".jsonl"), claudeLines
 	if number%3 == 0 {
 		path, d = filepath.Join(home, ".codex/sessions", at.Format("2006/01/02"), "rollout-"+at.Format("2006-01-02T15-04-05-")+id+".jsonl"), codexLines

@@ -1,7 +1,7 @@
 // Command hesper-bench measures Hesper beside its peers in one run, and prints
 // Markdown. Each file registers its own benchmarks.
 //
-//	hesper-bench [-quick] [-list] [NAME...]
+//	hesper-bench [-quick] [-all] [-list] [NAME...]
 package main
 
 import (

@@ -35,13 +35,14 @@ func (b *bench) startMCP(m *nodetest.Machine) *mcpClient {
 	return c
 }
 
-func (c *mcpClient) request(method, params string) {
+func (c *mcpClient) request(method, params string) (answer string) {
 	_, err := fmt.Fprintf(c.in, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`+"\n", method, params)
 	c.b.check(err)
 	line, err := c.out.ReadString('\n')
 	if c.b.check(err); !strings.Contains(line, `"result":`) || strings.Contains(line, `"isError":true`) {
 		c.b.Fatalf("%s gave %s", method, line)
 	}
+	return line
 }
 
 var _ = register("mcp", `
