@@ -42,14 +42,36 @@ function mirrored(color: number): number {
   return packed((r << 16) | (g << 8) | b);
 }
 
-export const isLight = remembered((color) => lightness(color) > 330);
+const isLight = remembered((color) => lightness(color) > 330);
 
-// A program that never asks for the terminal's colours, or asked while they were dark, chooses
-// dark panels and pale text. A light theme turns both over; pure black is left to pictures.
-export const paperInLight = remembered((color) =>
-  lightness(color) > 0 && lightness(color) < 150 ? mix(mirrored(color), 0xffffff, 0.45) : color,
-);
-export const inkInLight = remembered((color) => (isLight(color) ? mirrored(color) : color));
+// A program that never asks for the terminal's colours, or asked before the theme changed, chooses its
+// panels and text for the other theme. These turn them over; pure black and white are left to pictures.
+const inLight = {
+  paper: remembered((color) =>
+    lightness(color) > 0 && lightness(color) < 150 ? mix(mirrored(color), 0xffffff, 0.45) : color,
+  ),
+  ink: remembered((color) => (isLight(color) ? mirrored(color) : color)),
+};
+const inDark = {
+  paper: remembered((color) =>
+    lightness(color) > 450 && lightness(color) < 510 ? mix(mirrored(color), 0xffffff, 0.11) : color,
+  ),
+  ink: remembered((color) => (lightness(color) < 180 ? mirrored(color) : color)),
+};
+
+/** Gives a cell's colours as they suit a palette. */
+export function adapter({ background, ansi }: Palette) {
+  const own = packed(background);
+  const light = isLight(own);
+  const turn = light ? inLight : inDark;
+  const white = packed(ansi[15]);
+  return {
+    paper: (chosen: number): number => (chosen === own || chosen === white ? chosen : turn.paper(chosen)),
+    /** On a panel that stays as it is, the program knows what it is doing. Dark text on a dark theme is meant to be dim. */
+    ink: (ink: number, chosen: number, paper: number): number =>
+      paper !== chosen || (light && paper === own) ? turn.ink(ink) : ink,
+  };
+}
 
 const pair = 2 ** 24;
 const legiblePair = remembered((key) => {

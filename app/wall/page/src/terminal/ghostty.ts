@@ -188,5 +188,8 @@ export function shapeOf(codepoint: number, width: number, height: number): numbe
             ? drawPowerline
             : null;
   const rects: number[] = [];
-  return draw?.(codepoint, 0, 0, width, height, [1, 1, 1, 1], rects) ? rects : null;
+  if (!draw?.(codepoint, 0, 0, width, height, [1, 1, 1, 1], rects)) return null;
+  // restty's dots are so tall that small ones run together.
+  if (draw === drawBraille) for (let r = 0; r < rects.length; r += 8) rects[r + 3] = rects[r + 2];
+  return rects;
 }

@@ -1,4 +1,4 @@
-import { css, inkInLight, isLight, legible, mix, packed, paperInLight } from "./colors";
+import { adapter, css, legible, mix, packed } from "./colors";
 import { findScroll, hashRow, type Scene } from "./damage";
 import type { CellSize } from "./fit";
 import { shapeOf } from "./ghostty";
@@ -19,8 +19,8 @@ const fontStyles = ["400", "700", "italic 400", "italic 700"];
 const decorations = Style.strike | Style.overline | 0x700;
 const horizontalRule = 0x2500;
 
-/** For symbols in the agent CLIs' status lines that some systems have only as coloured emoji. */
-const lookalikes: Record<string, string> = { "⏸": "‖", "⏹": "■", "⏺": "●" };
+/** For symbols in the agent CLIs' status lines that many systems lack, or have only as coloured emoji. */
+const lookalikes: Record<string, string> = { "⏵": "▸", "⏸": "‖", "⏹": "■", "⏺": "●" };
 
 const advances = new Map<string, number>();
 
@@ -44,6 +44,7 @@ export class Painter {
   private readonly baseline: number;
   private readonly stroke: number;
   private readonly paper: number;
+  private readonly adapt: ReturnType<typeof adapter>;
   private readonly hashes: number[] = [];
   private readonly shapes = new Map<number, number[] | null>();
   private readonly widths = new Map<string, number>();
@@ -69,6 +70,7 @@ export class Painter {
     this.baseline = Math.round(look.cell.height / 2 + size * 0.36);
     this.stroke = Math.max(1, Math.floor(look.cell.height / 16));
     this.paper = packed(look.palette.background);
+    this.adapt = adapter(look.palette);
     this.rect(css(this.paper), 0, 0, look.width, look.height);
   }
 
@@ -107,21 +109,18 @@ export class Painter {
 
   private paintRow(grid: Grid, scene: Scene, row: number, spans: Span[], y: number): void {
     const { cell, padX, palette } = this.look;
-    const { inks, papers } = this;
+    const { inks, papers, adapt } = this;
     const start = row * grid.cols + scene.left;
     const count = scene.cols;
-    const inLight = isLight(this.paper);
     for (let n = 0; n < count; n++) {
       const style = grid.style[start + n];
       const inverse = style & Style.inverse;
       inks[n] = inverse ? grid.background[start + n] : grid.foreground[start + n];
       papers[n] = inverse ? grid.foreground[start + n] : grid.background[start + n];
-      if (inLight && !inverse) {
+      if (!inverse) {
         const chosen = papers[n];
-        if (chosen !== this.paper) papers[n] = paperInLight(chosen);
-        // On a light panel of its own, a program knows what it is doing.
-        const isMisled = chosen === this.paper || chosen !== papers[n];
-        if (isMisled && grid.codepoints[start + n] > 32) inks[n] = inkInLight(inks[n]);
+        papers[n] = adapt.paper(chosen);
+        if (grid.codepoints[start + n] > 32) inks[n] = adapt.ink(inks[n], chosen, papers[n]);
       }
       if (style & Style.faint) inks[n] = this.faint(inks[n], papers[n]);
     }
@@ -206,8 +205,7 @@ export class Painter {
     const { cell } = this.look;
     const isWide = grid.wide[i] === Wide.head;
     const asText = !isWide && !grid.extraLength[i] && grid.codepoints[i] >= 0x2100;
-    let text = asText ? `${grid.text(i)}\ufe0e` : grid.text(i);
-    if (asText && this.widthOf(text) > cell.width * 1.8) text = lookalikes[text[0]] ?? text;
+    const text = asText ? `${lookalikes[grid.text(i)] ?? grid.text(i)}\ufe0e` : grid.text(i);
     const width = this.widthOf(text);
     const own = cell.width * (isWide ? 2 : 1);
     const room = isWide || !blankFollows ? own : own * 2;
@@ -269,6 +267,7 @@ export class Painter {
   }
 
   private shape(codepoint: number): number[] | null {
+    if (codepoint === 0x23bf) return this.shape(0x2514); // ⎿, which few fonts have, as └
     if (codepoint < 0x2500 || (codepoint >= 0x2900 && codepoint >> 8 !== 0xe0)) return null;
     let rects = this.shapes.get(codepoint);
     if (rects === undefined) {

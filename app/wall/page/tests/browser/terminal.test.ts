@@ -88,6 +88,23 @@ scenario("keys, IME, paste and mouse arrive as the program asked", async (wall) 
   );
 });
 
+scenario("a program hears of a new theme, and a panel for the other theme is turned over", async (wall) => {
+  const agent = await laptop.start("shell", "themed", recorder("\\033[?2031h\\033[48;2;244;244;244m  \\033[m\\r\\n"));
+  await wall.open();
+  await wall.shows(agent, /^ready/m);
+  const panel = () =>
+    wall
+      .tile(agent)
+      .locator("canvas")
+      .evaluate((canvas: HTMLCanvasElement) => canvas.getContext("2d")?.getImageData(10, 8, 1, 1).data[0]);
+  await wall.page.emulateMedia({ colorScheme: "light" });
+  await wall.shows(agent, /997;2n$/m);
+  await eventually(async () => assert.equal(await panel(), 244));
+  await wall.page.emulateMedia({ colorScheme: "dark" });
+  await wall.shows(agent, /997;2n.*997;1n$/m);
+  await eventually(async () => assert.equal(await panel(), 38));
+});
+
 scenario("selection, OSC 52, scrollback and find", async (wall) => {
   const { keyboard, mouse } = wall.page;
   const agent = await laptop.start("shell", "long", "seq -f 'line %g end' 3000; echo ready 中文 src/a.go; exec sh");
