@@ -68,6 +68,7 @@ func (m *Machine) Hook(e keeper.Event) HookEvent {
 		m.Enter(h.Conversation, h.Transcript)
 		if !m.Reports {
 			m.Busy(h.Signal())
+			m.LookSoon(workingLook)
 		}
 		if !strings.HasPrefix(h.Prompt, "<task-notification>") {
 			m.Prompt(h.Prompt)

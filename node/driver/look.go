@@ -15,6 +15,9 @@ const (
 	echoTime = 150 * time.Millisecond
 	// quietTime is how long a prompt must show, with no report, to count as ready.
 	quietTime = 3 * time.Second
+	// workingLook is how often a turn is looked at in a CLI without reports,
+	// where one that fails at once ends with no event at all.
+	workingLook = time.Second
 	// taskPatience is how long a ready CLI gets to begin the task in its arguments.
 	taskPatience = 30 * time.Second
 )
@@ -145,8 +148,8 @@ func (m *Machine) LookWithoutReports(s *Screen, composer Composer) (stopped bool
 	if r := m.Current(); r != nil && visible && m.Elapsed(r.At, hookLag) {
 		m.close(r.ID)
 	}
-	if m.Phase == api.Working { // this look may have caught a redraw, after which no event need come
-		m.LookSoon(time.Second)
+	if m.Phase == api.Working {
+		m.LookSoon(workingLook)
 	}
 	return m.Lasted("stopped", visible && m.Phase == api.Working && len(m.Requests) == 0 && !s.Busy(), hookLag)
 }

@@ -48,7 +48,7 @@ func TestMoveWaitsForOrEndsBackgroundJobs(t *testing.T) {
 				return shown.Jobs == 1
 			})
 			waiting := p.laptop.Start("hesperctl", "move", agent.ID, "--to", "mini")
-			waiting.Await("the move to wait", func() bool { return strings.Contains(waiting.Stderr(), "background job") })
+			waiting.Await("the move to wait", func() bool { return strings.Contains(waiting.Stderr(), "background work") })
 			p.laptop.Ctl("move", agent.ID, "--cancel")
 			waiting.Wait()
 			moveExpect(t, strings.Join(p.move(agent.ID, "--to", "mini", "--interrupt").Notes, "\n"), "ended 1 background job")
