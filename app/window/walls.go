@@ -210,6 +210,9 @@ func (ws *walls) receive(w application.Window, text string, from *application.Or
 		replayDrop(w, message.Paths, message.X, message.Y)
 	case "copy":
 		application.Get().Clipboard.SetText(message.Text)
+	case "paste":
+		text, _ := application.Get().Clipboard.Text() // empty if it holds no text
+		call(w, "hesperApp.clipboard", text)
 	case "close":
 		w.Close()
 	case "link":

@@ -44,10 +44,16 @@ func TestAppOnADesktop(t *testing.T) {
 		d.xdo("key", "numbersign")
 		return strings.Contains(m.Ctl("screen", shell.ID), "###")
 	})
-	d.xdo("type", "\nstty -isig; echo raw$?; cat -v\n")
+	d.xdo("type", "\nstty -isig; printf '\\033]52;c;Y29waWVk\\a'; echo raw$?; cat -v\n")
 	m.AwaitScreen(shell.ID, "raw0")
 	d.xdo("key", "y", "ctrl+w", "x", "ctrl+z")
 	m.AwaitScreen(shell.ID, "\nx^Z")
+
+	t.Log("what the agent copied can be pasted")
+	nodetest.Await(t, "a paste", func() bool {
+		d.xdo("key", "ctrl+shift+v")
+		return strings.Contains(m.Ctl("screen", shell.ID), "copied")
+	})
 
 	t.Log("an agent's own window opens and closes")
 	d.xdo("key", "ctrl+alt+shift+Return")

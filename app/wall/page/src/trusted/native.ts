@@ -13,8 +13,11 @@ interface DroppedFile {
   Y: number;
 }
 
+let onClipboard = (_text: string): void => {};
+
 /** What the app calls. */
 const app = {
+  clipboard: (text: string): void => onClipboard(text),
   /** A menu's key goes back to the page as a key, so that dialogs and the shortcut recorder get it. */
   press(chord: string): void {
     const parts = chord.split("+");
@@ -79,6 +82,14 @@ export function joinApp(title: ReadonlySignal<string>): void {
   host.closeWindow = () => tell("close");
   host.openLink = (url) => tell("link", { text: url });
   clipboard.write = async (text) => tell("copy", { text });
+  const readImage = clipboard.read;
+  clipboard.read = async () => {
+    const text = await new Promise<string>((resolve) => {
+      onClipboard = resolve;
+      tell("paste");
+    });
+    return text ? [{ types: ["text/plain"], getType: async () => new Blob([text]) }] : readImage();
+  };
   title.subscribe((text) => tell("title", { text }));
   followCommands();
   // Wails holds scripts back until its own runtime, which the page does not load, says this.
