@@ -79,7 +79,7 @@ function dispatch(event: KeyboardEvent): void {
   const isText = scope !== "terminal" && target.matches("input, textarea");
   if (command.id === "edit.undo" && isText) return;
   // A dialog has its own keys, and what is behind it is not acted on blind.
-  if (target.closest("dialog") && !/^(open\.|view\.wall$)/.test(command.id)) {
+  if (target.closest("dialog") && !/^(open\.|menu\.open$|view\.wall$)/.test(command.id)) {
     if (command.id !== "tile.focus") event.preventDefault();
     return;
   }

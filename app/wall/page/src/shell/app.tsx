@@ -6,9 +6,9 @@ import { dialog, page, type Route, showWall, view } from "../state/view";
 import { Preview } from "../trusted/preview";
 import { connection } from "../trusted/rpc";
 import { Button, Empty } from "../ui/controls";
+import { PageToasts } from "../ui/dialog";
 import { Menu } from "../ui/menu";
 import { Prompt } from "../ui/prompts";
-import { Toasts } from "../ui/toasts";
 import { Wall } from "../wall/wall";
 import { Header } from "./header";
 import { surfaceOf } from "./routes";
@@ -45,7 +45,7 @@ export function App() {
       <Prompt />
       <Menu />
       <Preview />
-      <Toasts />
+      <PageToasts />
     </div>
   );
 }

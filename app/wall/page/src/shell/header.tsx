@@ -19,16 +19,17 @@ import { agents, queue } from "../state/pool";
 import { clearFilter, isFiltered, page, selected, shown, view, zoomed } from "../state/view";
 import { count } from "../ui/agent";
 import { Button, CommandButton, IconButton, Keys, keepFocus } from "../ui/controls";
-import { commandItems, openMenu } from "../ui/menu";
+import { commandItems, itemsMatching, openMenu } from "../ui/menu";
 import { isSingle, order } from "../wall/places";
 import { listedSurfaces } from "./routes";
 
 const layoutIcons = { grid: LayoutGrid, columns: Columns3, rows: Rows3, main: LayoutPanelLeft, single: Square };
 
+const general = commands.filter((c) => !c.context && !c.scope && !/^(layout|go|tile|menu)\./.test(c.id));
+
 export function Header() {
   const { project, machine, state, layout, solo, sidebar } = view.value;
   const waiting = queue.value.length;
-  const general = commands.filter((c) => !c.context && !c.scope && !/^(layout|go|tile)\./.test(c.id));
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: it only declines the focus
     <header class="header" onMouseDown={keepFocus}>
@@ -82,7 +83,7 @@ export function Header() {
           icon={layoutIcons[layout]}
           label="Layout"
           aria-haspopup="menu"
-          onClick={(event) => openMenu(event, "Layout", commandItems(commands.filter((c) => c.group === "layout")))}
+          onClick={(event) => openMenu(event, "Layout", itemsMatching(/^layout\./))}
         />
         <CommandButton command="agent.new" icon={Plus} />
         <IconButton

@@ -1,13 +1,32 @@
 // System notifications in a browser. The native window has its own.
 import { effect, signal } from "@preact/signals";
+import type { Agent } from "../api";
 import { handle } from "../commands/registry";
 import { isApp } from "../state/host";
-import { loaded, queue } from "../state/pool";
+import { agents, isNotice, loaded, queue } from "../state/pool";
 import { requestLine } from "../ui/agent";
 import { toast } from "../ui/toasts";
 import { open } from "./routes";
 
 const key = "notify";
+
+const isReady = ({ state, unread, labels }: Agent) => state === "done" && unread && labels?.review;
+
+/** The tag makes one notification of those that several windows post. */
+const waiting = () => [
+  ...queue.value.map((agent) => ({
+    tag: `${agent.id} ${agent.attention?.id}`,
+    title: isNotice(agent) ? agent.name : `${agent.name} needs you`,
+    body: requestLine(agent),
+    route: `${isNotice(agent) ? "inbox" : "agent"}?agent=${agent.id}`,
+  })),
+  ...agents.value.filter(isReady).map((agent) => ({
+    tag: `${agent.id} turn ${agent.turns}`,
+    title: `${agent.name} is ready to review`,
+    body: agent.summary,
+    route: `review?agent=${agent.id}`,
+  })),
+];
 
 export function notifyOfRequests(): void {
   if (isApp || !("Notification" in globalThis)) return;
@@ -26,15 +45,13 @@ export function notifyOfRequests(): void {
     if (!loaded.value) return;
     const before = known;
     known = new Map();
-    for (const agent of queue.value) {
-      // The tag makes one notification of those that several windows post.
-      const tag = `${agent.id} ${agent.attention?.id}`;
+    for (const { tag, title, body, route } of waiting()) {
       let notification = before?.get(tag);
       if (before && !before.delete(tag) && wanted.peek() && !document.hasFocus()) {
-        notification = new Notification(`${agent.name} needs you`, { body: requestLine(agent), tag });
+        notification = new Notification(title, { body, tag });
         notification.onclick = () => {
           window.focus();
-          open(`inbox?agent=${agent.id}`);
+          open(route);
         };
       }
       known.set(tag, notification);

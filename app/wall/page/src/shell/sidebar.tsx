@@ -1,16 +1,16 @@
 import { Folder, LayoutGrid, type LucideIcon, Plus, Server, WifiOff } from "icons";
 import type { ComponentChildren } from "preact";
-import type { Agent, Project } from "../api";
+import type { Agent } from "../api";
 import { run } from "../commands/registry";
-import { agents, machines, needsYou, projectNames, projects } from "../state/pool";
+import { agents, machines, needsYou, projectNames } from "../state/pool";
 import { changeView, clearFilter, isFiltered, page, showAgent, type View, view } from "../state/view";
-import { call } from "../trusted/rpc";
+import { machineItems } from "../surfaces/machines/actions";
 import { StateIcon } from "../ui/agent";
 import { IconButton, keepFocus } from "../ui/controls";
+import { moveFocus } from "../ui/focus";
 import { openMenu } from "../ui/menu";
-import { ask, confirm } from "../ui/prompts";
-import { attempt } from "../ui/toasts";
-import { newDraft } from "../wall/drafts";
+import { agentItems } from "../wall/actions";
+import { addProject, projectItems } from "./projects";
 import { listedSurfaces } from "./routes";
 
 interface ItemProps {
@@ -55,36 +55,6 @@ function Group({
   );
 }
 
-async function addProject(): Promise<void> {
-  const dir = await ask({
-    title: "Add a project",
-    text: "A folder on this machine.",
-    label: "~/projects/app",
-    action: "Add",
-  });
-  if (dir) await attempt(call("projects.add", { dir }));
-}
-
-function projectMenu(event: MouseEvent, { id, name }: Project): void {
-  const rename = async () => {
-    const next = await ask({ title: "Rename the project", label: "Name", value: name, action: "Rename" });
-    if (next && (await attempt(call("projects.update", { project: id, name: next }))) && view.value.project === name)
-      changeView({ project: next });
-  };
-  const forget = async () => {
-    if (
-      await confirm({ title: `Forget ${name}?`, text: "Its folders and agents stay.", action: "Forget", danger: true })
-    ) {
-      await attempt(call("projects.remove", { project: id }));
-    }
-  };
-  openMenu(event, name, [
-    { title: "New agent here", run: () => newDraft({ project: name }) },
-    { title: "Rename…", group: "edit", run: rename },
-    { title: "Forget…", group: "edit", run: forget },
-  ]);
-}
-
 export function Sidebar() {
   const { project, machine } = view.value;
   const show = (change: Partial<View>) => {
@@ -93,7 +63,7 @@ export function Sidebar() {
   };
   const behind = agents.value.filter((agent) => agent.background);
   return (
-    <nav class="sidebar" aria-label="Sidebar" onMouseDown={keepFocus}>
+    <nav class="sidebar" aria-label="Sidebar" onMouseDown={keepFocus} onKeyDown={moveFocus}>
       <Item
         icon={LayoutGrid}
         title="All agents"
@@ -126,22 +96,20 @@ export function Sidebar() {
             members={agents.value.filter((agent) => agent.project === name)}
             current={!page.value && project === name}
             onClick={() => show({ project: project === name && !page.value ? "" : name })}
-            onContextMenu={(event) => {
-              const known = projects.value.find((other) => other.name === name);
-              if (known) projectMenu(event, known);
-            }}
+            onContextMenu={(event) => openMenu(event, name, projectItems(name))}
           />
         ))}
       </Group>
       <Group title="Machines" add={{ label: "Pair a machine", run: () => run("open.pair") }}>
-        {machines.value.map(({ id, name, online }) => (
+        {machines.value.map((member) => (
           <Item
-            key={id}
-            icon={online ? Server : WifiOff}
-            title={name}
-            members={agents.value.filter((agent) => agent.machineId === id)}
-            current={!page.value && machine === name}
-            onClick={() => show({ machine: machine === name && !page.value ? "" : name })}
+            key={member.id}
+            icon={member.online ? Server : WifiOff}
+            title={member.name}
+            members={agents.value.filter((agent) => agent.machineId === member.id)}
+            current={!page.value && machine === member.name}
+            onClick={() => show({ machine: machine === member.name && !page.value ? "" : member.name })}
+            onContextMenu={(event) => openMenu(event, member.name, machineItems(member))}
           />
         ))}
       </Group>
@@ -153,14 +121,7 @@ export function Sidebar() {
               type="button"
               class="side-item"
               onClick={() => showAgent(agent.id)}
-              onContextMenu={(event) =>
-                openMenu(event, agent.name, [
-                  {
-                    title: "Put back on the wall",
-                    run: () => attempt(call("agents.background", { agent: agent.id, off: true })),
-                  },
-                ])
-              }
+              onContextMenu={(event) => openMenu(event, agent.name, agentItems(agent))}
             >
               <StateIcon agent={agent} />
               <span class="clip">{agent.name}</span>

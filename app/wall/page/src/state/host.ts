@@ -16,7 +16,7 @@ export const isMac = /Mac|iPhone|iPad/.test(navigator.platform);
 export const isApp = sessionStorage.getItem("app") !== null;
 export const platform: Platform = !isMac ? "linux" : isApp ? "mac" : "macBrowser";
 
-/** What the page asks of whatever is around it. The native window replaces these, through `hesper.host`. */
+/** What the page asks of whatever is around it. The native window replaces these, in trusted/native.ts. */
 export const host = {
   /** Opens another window of the wall at `/#fragment`. Returns false if that was blocked. */
   openWindow: (fragment: string): boolean =>

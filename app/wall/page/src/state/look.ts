@@ -1,5 +1,6 @@
 // Theme and terminal font: settings.json, adjusted in this browser.
 import { computed, effect, signal } from "@preact/signals";
+import { naturalCell } from "../terminal/fit";
 import { recall, remember } from "./host";
 import { settings } from "./pool";
 
@@ -35,7 +36,13 @@ function adjust(change: object): void {
   remember(localStorage, "look", own.value);
 }
 
-export const changeFontSize = (by: number): void => adjust({ larger: fontSize.value + by - configuredSize.value });
+/** Cells are whole pixels wide, so neighbouring sizes can look alike. It steps past those. */
+export function changeFontSize(by: 1 | -1): void {
+  const width = (size: number) => naturalCell(size, devicePixelRatio).width;
+  let size = fontSize.value + by;
+  while (width(size) === width(fontSize.value)) size += by;
+  adjust({ larger: size - configuredSize.value });
+}
 
 /** Switching back follows the setting again. */
 export function switchTheme(): void {

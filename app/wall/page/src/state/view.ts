@@ -108,6 +108,20 @@ export function showWall(): void {
   });
 }
 
+/** Makes this window what `next` says, whatever it was showing. */
+export function showView(next: View): void {
+  batch(() => {
+    showWall();
+    zoomed.value = false;
+    view.value = next;
+    select(next.solo || selected.value, false);
+  });
+}
+
+/** Shows the wall with one filter and no other. */
+export const showOnly = (filter: Partial<View>): void =>
+  showView({ ...view.value, project: "", machine: "", state: "", solo: "", ...filter });
+
 /** Goes to an agent, wherever it is. One without a tile is shown at full size, and leaves the filter alone. */
 export function showAgent(id: string, fullSize = false): void {
   if (!agentOf(id)) return;

@@ -4,7 +4,7 @@ import "./preview.css";
 import { signal } from "@preact/signals";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { WallEdits, WallErrand } from "../api";
-import { run } from "../commands/registry";
+import { run, useCommands } from "../commands/registry";
 import { queue } from "../state/pool";
 import { Button } from "../ui/controls";
 import { attempt } from "../ui/toasts";
@@ -14,6 +14,14 @@ export const edits = signal<WallEdits | undefined>(undefined);
 
 const ownVersion = document.querySelector<HTMLElement>("script[data-version]")?.dataset.version ?? "";
 const isStock = location.pathname.startsWith("/stock/");
+
+// A preview cannot type, so it takes the keyboard only once the person has gone into it.
+if (parent !== window) {
+  const { focus } = HTMLElement.prototype;
+  HTMLElement.prototype.focus = function (options) {
+    if (document.hasFocus()) focus.call(this, options);
+  };
+}
 
 /** Holds the frames. A new version loads out of sight, and takes the old one's place once it has started. */
 class Stage {
@@ -83,13 +91,21 @@ export function Preview() {
   const { preview = "", busy, problem, protected: touched } = edits.value ?? {};
   const waiting = queue.value.length;
   const status =
-    problem?.split("\n").join(" ") || (busy ? "An agent is still editing." : "It can only look until you keep it.");
+    problem?.split("\n").join(" ") ||
+    (busy ? "An agent is still editing." : "This wall is read-only until you keep it.");
   const answer = () => {
     setAside(true);
     run("open.inbox");
   };
+  const isShown = !!preview && parent === window && !isStock;
+  useEffect(() => setAside(false), [isShown]);
+  const enabled = () => isShown && !busy;
+  useCommands({
+    "preview.keep": { enabled, run: () => attempt(call("wall.keep", { version: preview })) },
+    "preview.undo": { enabled, run: () => attempt(call("wall.undo", {})) },
+  });
   return (
-    <section class="preview" aria-label="Preview" data-aside={aside} hidden={!preview || parent !== window || isStock}>
+    <section class="preview" aria-label="Preview" data-aside={aside} hidden={!isShown}>
       <div class="preview-bar">
         <strong>Preview</strong>
         <span class="clip grow muted" role="status">
@@ -97,10 +113,10 @@ export function Preview() {
         </span>
         {waiting > 0 && <Button onClick={answer}>Answer {waiting} waiting</Button>}
         <Button onClick={() => setAside(!aside)}>{aside ? "Show" : "Hide"}</Button>
-        <Button disabled={busy} onClick={() => attempt(call("wall.undo", {}))}>
+        <Button disabled={busy} onClick={() => run("preview.undo")}>
           Undo
         </Button>
-        <Button kind="primary" disabled={busy} onClick={() => attempt(call("wall.keep", { version: preview }))}>
+        <Button kind="primary" disabled={busy} onClick={() => run("preview.keep")}>
           Keep
         </Button>
       </div>

@@ -1,5 +1,6 @@
-import type { LucideIcon } from "icons";
+import { ChevronDown, type LucideIcon } from "icons";
 import type { ButtonHTMLAttributes, ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { chordLabel } from "../commands/chords";
 import { chordFor, commandOf, run } from "../commands/registry";
 import { platform } from "../state/host";
@@ -65,14 +66,17 @@ export function Tabs<T extends string>({ label, options, value, onChange }: Tabs
 /** A drop-down filter whose empty value reads as `any`. */
 export function Select({ label, any, options, value, onChange }: TabsProps<string> & { any?: string }) {
   return (
-    <select class="select" aria-label={label} value={value} onChange={(event) => onChange(event.currentTarget.value)}>
-      {any && <option value="">{any}</option>}
-      {options.map((option) => (
-        <option key={option} value={option}>
-          {option}
-        </option>
-      ))}
-    </select>
+    <span class="select">
+      <select aria-label={label} value={value} onChange={(event) => onChange(event.currentTarget.value)}>
+        {any && <option value="">{any}</option>}
+        {options.map((option) => (
+          <option key={option} value={option}>
+            {option}
+          </option>
+        ))}
+      </select>
+      <ChevronDown size={13} />
+    </span>
   );
 }
 
@@ -95,7 +99,7 @@ export function Empty({
   );
 }
 
-/** The frame of a surface that takes the wall's place. `tools` go in its bar. */
+/** The frame of a surface that takes the wall's place. `tools` go in its bar. It takes the keyboard, unless a part of it has. */
 export function Page({
   title,
   tools,
@@ -105,8 +109,12 @@ export function Page({
   tools?: ComponentChildren;
   children: ComponentChildren;
 }) {
+  const element = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    if (!element.current?.contains(document.activeElement)) element.current?.focus();
+  }, []);
   return (
-    <section class="page" aria-label={title}>
+    <section class="page" aria-label={title} ref={element} tabIndex={-1}>
       <div class="page-bar">
         <h2>{title}</h2>
         {tools}

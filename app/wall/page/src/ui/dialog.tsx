@@ -1,10 +1,17 @@
+import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { dialog } from "../state/view";
+import { Toasts } from "./toasts";
 
 export const closeDialog = (): void => {
   dialog.value = null;
 };
+
+/** The open dialogs. All outside the last one is inert, so toasts are shown inside it. */
+const stack = signal<string[]>([]);
+
+export const PageToasts = () => (stack.value.length ? null : <Toasts />);
 
 interface Props {
   label: string;
@@ -17,10 +24,15 @@ interface Props {
 /** A modal panel. The browser traps focus in it and gives it back afterwards. */
 export function Dialog({ label, class: variant = "", onClose = closeDialog, children }: Props) {
   const element = useRef<HTMLDialogElement>(null);
+  const id = useId();
   useLayoutEffect(() => {
     const panel = element.current;
     panel?.showModal();
-    return () => panel?.close();
+    if (variant !== "menu") stack.value = [...stack.value, id];
+    return () => {
+      panel?.close();
+      stack.value = stack.value.filter((other) => other !== id);
+    };
   }, []);
   return (
     <dialog
@@ -38,6 +50,7 @@ export function Dialog({ label, class: variant = "", onClose = closeDialog, chil
       }}
     >
       {children}
+      {stack.value.at(-1) === id && <Toasts />}
     </dialog>
   );
 }

@@ -5,6 +5,7 @@ import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Keys } from "./controls";
 import { closeDialog, Dialog } from "./dialog";
 import { matching } from "./match";
+import { type MenuItem, openMenu, openMenuOfFocus } from "./menu";
 
 /** The highlighted item of a list. It is remembered by key, so it stays put when the list changes around it. */
 export interface Cursor<T> {
@@ -25,6 +26,10 @@ export function useCursor<T>(items: T[], keyOf: (item: T) => string, first?: str
   );
   const moveTo = (item: T | undefined) => setKey(item && keyOf(item));
   const onKeyDown = (event: KeyboardEvent) => {
+    if (event.key === "ContextMenu" || (event.key === "F10" && event.shiftKey)) {
+      event.preventDefault();
+      return openMenuOfFocus();
+    }
     const step = { ArrowDown: 1, ArrowUp: -1, PageDown: 8, PageUp: -8 }[event.key];
     if (!step) return;
     event.preventDefault();
@@ -82,11 +87,13 @@ interface ListProps<T> {
   empty: ComponentChildren;
   groupOf?(item: T): string | undefined;
   onPick?(item: T): void;
+  /** A double click. */
+  onOpen?(item: T): void;
   onMenu?(item: T, event: MouseEvent): void;
   children(item: T): ComponentChildren;
 }
 
-export function List<T>({ label, cursor, empty, groupOf, onPick, onMenu, children }: ListProps<T>) {
+export function List<T>({ label, cursor, empty, groupOf, onPick, onOpen, onMenu, children }: ListProps<T>) {
   const { id, items, current } = cursor;
   if (!items.length) return <div class="list-empty">{empty}</div>;
   return (
@@ -120,6 +127,7 @@ export function List<T>({ label, cursor, empty, groupOf, onPick, onMenu, childre
               cursor.moveTo(item);
               onPick?.(item);
             }}
+            onDblClick={() => onOpen?.(item)}
             onContextMenu={(event) => {
               cursor.moveTo(item);
               onMenu?.(item, event);
@@ -144,7 +152,7 @@ export interface Pick {
   hint?: string;
   end?: ComponentChildren;
   chord?: string;
-  onMenu?(event: MouseEvent): void;
+  menu?(): MenuItem[];
   run(): unknown;
 }
 
@@ -170,7 +178,7 @@ export function Picker({
   const [query, setQuery] = useState(first);
   const found = matching(items, query, (item) => `${item.title} ${item.detail ?? ""}`);
   const cursor = useCursor([...found, ...(fromQuery?.(query.trim()) ?? [])], (item) => item.key);
-  const pick = (item: Pick) => {
+  const pick = (item: { run(): unknown }) => {
     document.getElementById(cursor.id)?.closest("dialog")?.close();
     closeDialog();
     item.run();
@@ -178,13 +186,19 @@ export function Picker({
   return (
     <Dialog label={label} class="picker">
       <SearchField label={label} value={query} cursor={cursor} onInput={setQuery} onEnter={pick} />
-      <List
+      <List<Pick>
         label={label}
         cursor={cursor}
         empty={empty}
         groupOf={(item) => (query ? undefined : item.group)}
         onPick={pick}
-        onMenu={(item, event) => item.onMenu?.(event)}
+        onMenu={(item, event) =>
+          openMenu(
+            event,
+            item.title,
+            (item.menu?.() ?? []).map((entry) => ({ ...entry, run: () => pick(entry) })),
+          )
+        }
       >
         {(item) => (
           <>

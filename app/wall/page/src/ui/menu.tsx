@@ -2,9 +2,10 @@ import { signal } from "@preact/signals";
 import { Check } from "icons";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Command } from "../commands/chords";
-import { chordFor, handlerOf, isEnabled, run } from "../commands/registry";
+import { chordFor, commands, handlerOf, isEnabled, run } from "../commands/registry";
 import { Keys } from "./controls";
 import { Dialog } from "./dialog";
+import { moveFocus } from "./focus";
 
 export interface MenuItem {
   title: string;
@@ -29,6 +30,22 @@ export function openMenu(event: MouseEvent, label: string, items: MenuItem[]): v
   if (items.length) menu.value = { label, x, y, items };
 }
 
+/** Opens the context menu of what has the keyboard, or of the row that it has highlighted. */
+export function openMenuOfFocus(): void {
+  const focused = document.activeElement;
+  const target =
+    document.getElementById(focused?.getAttribute("aria-activedescendant") ?? "") ??
+    (focused === document.body ? document.querySelector(".wall:not([hidden])") : focused);
+  if (!target || menu.value) return;
+  const { left, top, width, height } = target.getBoundingClientRect();
+  const [clientX, clientY] = [left + Math.min(width, 24), top + Math.min(height, 32)];
+  target.dispatchEvent(new MouseEvent("contextmenu", { bubbles: true, cancelable: true, clientX, clientY }));
+}
+
+/** A right click in a text field or on selected text is left to the system, which has Copy and Paste. */
+export const isOnText = (event: MouseEvent): boolean =>
+  event.isTrusted && ((event.target as Element).matches("input, textarea") || !getSelection()?.isCollapsed);
+
 /** The items for those of `commands` that can run now. */
 export const commandItems = (commands: Command[]): MenuItem[] =>
   commands
@@ -41,22 +58,8 @@ export const commandItems = (commands: Command[]): MenuItem[] =>
       run: () => run(id),
     }));
 
-function moveFocus(event: KeyboardEvent): void {
-  const items = [...(event.currentTarget as Element).querySelectorAll("button")];
-  const at = items.indexOf(document.activeElement as HTMLButtonElement);
-  const fromNext = [...items.slice(at + 1), ...items.slice(0, at + 1)];
-  const moves: Record<string, HTMLElement | undefined> = {
-    ArrowDown: fromNext[0],
-    ArrowUp: fromNext.at(-2),
-    Home: items[0],
-    End: items.at(-1),
-  };
-  const byLetter = (item: HTMLElement) =>
-    /^[a-z]$/.test(event.key) && item.textContent?.toLowerCase().startsWith(event.key);
-  const next = moves[event.key] ?? fromNext.find(byLetter);
-  if (next) event.preventDefault();
-  next?.focus();
-}
+/** The same for the commands whose ids match. */
+export const itemsMatching = (ids: RegExp): MenuItem[] => commandItems(commands.filter(({ id }) => ids.test(id)));
 
 export function Menu() {
   const list = useRef<HTMLDivElement>(null);
@@ -79,7 +82,7 @@ export function Menu() {
       >
         {open.items.map((item, i) => (
           <button
-            key={item.title}
+            key={i}
             type="button"
             {...(item.checked === undefined
               ? { role: "menuitem" }

@@ -2,6 +2,7 @@ import { signal } from "@preact/signals";
 import { CircleAlert, X } from "icons";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Step } from "../api";
+import { agentOf } from "../state/pool";
 import type { CallOptions, Failure } from "../trusted/rpc";
 import { Button, IconButton, keepFocus } from "./controls";
 
@@ -35,13 +36,18 @@ export function toast(content: Toast): void {
 
 export const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** The daemon's messages give an agent's id, which the wall does not show. */
+const withNames = (text: string) =>
+  text.replace(/(?<!\S)\w{6}\b/g, (word) => agentOf(word.toLowerCase())?.name ?? word);
+
 /** Shows a failure to the person, and gives undefined in its place. */
 export async function attempt<T>(work: Promise<T>): Promise<T | undefined> {
   try {
     return await work;
   } catch (error) {
     const { code, message, hint } = error as Failure;
-    if (code !== "cancelled") toast({ text: sentence(message), detail: hint && sentence(hint), failed: true });
+    if (code !== "cancelled")
+      toast({ text: withNames(sentence(message)), detail: hint && sentence(hint), failed: true });
     return undefined;
   }
 }
@@ -60,11 +66,7 @@ export async function withProgress<T>(text: string, work: (options: CallOptions)
 export function Toasts() {
   const layer = useRef<HTMLDivElement>(null);
   const shown = [...toasts.value].slice(-4);
-  // Showing it anew lifts it above a dialog that has opened since.
-  useLayoutEffect(() => {
-    layer.current?.togglePopover(false);
-    layer.current?.togglePopover(true);
-  }, [shown.at(-1)?.[0]]);
+  useLayoutEffect(() => void layer.current?.togglePopover(true), []);
   return (
     <div
       class="toasts"

@@ -1,27 +1,18 @@
-// Commands that act on the selected agent.
+// What can be done to an agent: as commands to the selected one, and from a menu to any.
 import type { Agent } from "../api";
-import { type Handler, handle } from "../commands/registry";
+import { chordFor, commands, type Handler, handle } from "../commands/registry";
+import { open } from "../shell/routes";
 import { host } from "../state/host";
 import { closedAgents, learn } from "../state/pool";
 import { undoable, undoLast, undoStack } from "../state/undo";
 import { page, select, selectedAgent, showAgent, view } from "../state/view";
 import { call, Failure } from "../trusted/rpc";
 import { count } from "../ui/agent";
+import { commandItems, type MenuItem } from "../ui/menu";
 import { ask, confirm } from "../ui/prompts";
 import { attempt, sentence, toast } from "../ui/toasts";
 import { newDraft } from "./drafts";
 import { attachFiles } from "./exchange";
-
-/** Acts only on an agent that the person can see is selected. */
-function onSelected(
-  act: (agent: Agent) => Promise<unknown>,
-  when: (agent: Agent) => boolean = (agent) => agent.reachable,
-): Handler {
-  return {
-    enabled: () => !page.value && !!selectedAgent.value && when(selectedAgent.value),
-    run: () => selectedAgent.value && attempt(act(selectedAgent.value)),
-  };
-}
 
 const isRunning = (agent: Agent) => agent.reachable && agent.pid !== 0;
 const plain =
@@ -33,7 +24,7 @@ export async function reopen(agent: Agent): Promise<void> {
   select(agent.id, false);
 }
 
-export async function closeAgent(agent: Agent): Promise<void> {
+async function closeAgent(agent: Agent): Promise<void> {
   try {
     await call("agents.close", { agent: agent.id });
   } catch (error) {
@@ -95,8 +86,7 @@ async function sendMessage({ id, name }: Agent): Promise<void> {
     toast({ text: `The message to ${name} is ${state}`, detail: sentence(reason), failed: state === "failed" });
 }
 
-async function openShell(): Promise<void> {
-  const beside = selectedAgent.value;
+async function openShell(beside?: Agent): Promise<void> {
   const shell = await call("agents.new", { kind: "shell", project: beside?.dir ?? "~/", machine: beside?.machineId });
   learn(shell);
   showAgent(shell.id);
@@ -108,11 +98,79 @@ async function chooseFiles(agent: Agent): Promise<void> {
   input.click();
 }
 
+interface Action {
+  run(agent: Agent): Promise<unknown>;
+  when(agent: Agent): boolean;
+}
+
+const isReachable = (agent: Agent) => agent.reachable;
+const always = () => true;
+const opens = (surface: string) => async (agent: Agent) => open(`${surface}?agent=${agent.id}`);
+
+/** By the id of their command. */
+const actions: Record<string, Action> = {
+  "agent.shell": { run: openShell, when: isReachable },
+  "agent.close": { run: closeAgent, when: isReachable },
+  "agent.background": { run: toggleBackground, when: isReachable },
+  "agent.kill": { run: plain("agents.kill"), when: isRunning },
+  "agent.stop": { run: plain("agents.stop"), when: isRunning },
+  "agent.interrupt": { run: plain("agents.interrupt"), when: (agent) => isRunning(agent) && agent.state === "working" },
+  "agent.sleep": {
+    run: plain("agents.sleep"),
+    when: (agent) => isRunning(agent) && agent.kind !== "shell" && ["idle", "done"].includes(agent.state),
+  },
+  "agent.resume": {
+    run: plain("agents.resume"),
+    when: (agent) => agent.reachable && ["exited", "asleep"].includes(agent.state),
+  },
+  "agent.rename": { run: rename, when: always },
+  "agent.send": { run: sendMessage, when: isReachable },
+  "terminal.attach": { run: chooseFiles, when: isRunning },
+  "open.move": { run: opens("move"), when: always },
+  "open.sends": { run: opens("sends"), when: (agent) => !!agent.sends },
+  "open.review": { run: opens("review"), when: (agent) => agent.reachable && !!agent.branch },
+};
+
+/** The sections of an agent's menu. What ends it comes last. */
+const sections = ["view", "terminal", "act", "surface", "new", "run", "end"];
+const inMenu = sections.flatMap((section) => commands.filter(({ context, group }) => context && group === section));
+
+/** An agent's menu. On its tile, where it is selected, that also has the tile's commands and shows keys. */
+export function agentItems(agent: Agent, onTile = false): MenuItem[] {
+  const items = inMenu.flatMap((command): MenuItem[] => {
+    const { id } = command;
+    const title = id === "agent.background" && agent.background ? "Put back on the wall" : command.title;
+    const action = actions[id];
+    const group = ["surface", "new"].includes(command.group) ? "act" : command.group;
+    // In an agent's own window, Close closes only the window.
+    if (!action || (onTile && id === "agent.close"))
+      return onTile ? commandItems([command]).map((item) => ({ ...item, group })) : [];
+    const run = () => attempt(action.run(agent));
+    const chord = onTile ? chordFor(id) : undefined;
+    return action.when(agent) ? [{ title, group, chord, run }] : [];
+  });
+  return onTile ? items : [{ title: "Open", run: () => showAgent(agent.id, true) }, ...items];
+}
+
+/** Acts only on an agent that the person can see is selected. */
+function onSelected({ run, when }: Action): Handler {
+  return {
+    enabled: () => !page.value && !!selectedAgent.value && when(selectedAgent.value),
+    run: () => selectedAgent.value && attempt(run(selectedAgent.value)),
+  };
+}
+
 export function handleActions(): void {
-  const close = onSelected(closeAgent);
+  const own = Object.entries(actions).filter(([id]) => !id.startsWith("open."));
+  const close = onSelected(actions["agent.close"]);
   handle({
+    ...Object.fromEntries(own.map(([id, action]) => [id, onSelected(action)])),
+    "agent.background": {
+      ...onSelected(actions["agent.background"]),
+      checked: () => !!selectedAgent.value?.background,
+    },
     "agent.new": () => newDraft(),
-    "agent.shell": () => attempt(openShell()),
+    "agent.shell": () => attempt(openShell(selectedAgent.value)),
     "agent.close": {
       enabled: () => !!view.value.solo || !!page.value || !!close.enabled?.(),
       run() {
@@ -121,21 +179,6 @@ export function handleActions(): void {
         else close.run();
       },
     },
-    "agent.background": { ...onSelected(toggleBackground), checked: () => !!selectedAgent.value?.background },
-    "agent.kill": onSelected(plain("agents.kill"), isRunning),
-    "agent.stop": onSelected(plain("agents.stop"), isRunning),
-    "agent.interrupt": onSelected(plain("agents.interrupt"), (agent) => isRunning(agent) && agent.state === "working"),
-    "agent.sleep": onSelected(
-      plain("agents.sleep"),
-      (agent) => isRunning(agent) && agent.kind !== "shell" && ["idle", "done"].includes(agent.state),
-    ),
-    "agent.resume": onSelected(
-      plain("agents.resume"),
-      (agent) => agent.reachable && ["exited", "asleep"].includes(agent.state),
-    ),
-    "agent.rename": onSelected(rename, () => true),
-    "agent.send": onSelected(sendMessage),
-    "terminal.attach": onSelected(chooseFiles, isRunning),
     "agents.tidy": () => attempt(tidy()),
     "agents.reopen": {
       enabled: () => closedAgents.value.length > 0,

@@ -106,7 +106,11 @@ export function footerOf(agent: Agent, settled: boolean, showKeys: boolean) {
     );
   }
   const resume = !agent.pid && (
-    <Button icon={Play} onClick={() => attempt(call("agents.resume", { agent: agent.id }))}>
+    <Button
+      kind={agent.state === "asleep" ? "quiet" : "plain"}
+      icon={Play}
+      onClick={() => attempt(call("agents.resume", { agent: agent.id }))}
+    >
       Resume
     </Button>
   );
@@ -122,9 +126,7 @@ export function footerOf(agent: Agent, settled: boolean, showKeys: boolean) {
       </Footer>
     );
   }
-  const text = { exited: "The process has ended.", asleep: "Asleep. A key or a message wakes it." }[
-    agent.state as string
-  ];
+  const text = { exited: "The process has ended.", asleep: "A key or a message wakes it." }[agent.state as string];
   return text ? (
     <Footer kind="quiet" text={text}>
       {resume}

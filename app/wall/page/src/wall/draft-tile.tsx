@@ -1,14 +1,14 @@
-import { Bot, Folder, GitBranch, Pencil, Server, X } from "icons";
+import { Bot, Ellipsis, Folder, GitBranch, Pencil, Server, X } from "icons";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { NewAgent } from "../api";
-import { chordFor, useCommands } from "../commands/registry";
+import { chordFor, commandOf, useCommands } from "../commands/registry";
 import { agents, machines, projects, thisMachine } from "../state/pool";
-import { select, view } from "../state/view";
+import { page, select, view } from "../state/view";
 import type { Failure } from "../trusted/rpc";
 import { Button, IconButton } from "../ui/controls";
 import { List, useCursor } from "../ui/list";
 import { matching } from "../ui/match";
-import { type MenuItem, openMenu } from "../ui/menu";
+import { isOnText, type MenuItem, openMenu } from "../ui/menu";
 import { ask } from "../ui/prompts";
 import { useQuery } from "../ui/query";
 import { sentence } from "../ui/toasts";
@@ -45,9 +45,10 @@ export function DraftTile({ draft, ...placed }: Placed & { draft: OpenDraft }) {
   const inWorktree = !!(agent.worktree || agent.branch);
 
   useScrolledTo(element, placed.isSelected, view.value.layout);
+  const isInFront = placed.isSelected && !page.value;
   useLayoutEffect(() => {
-    if (placed.isSelected) field.current?.focus({ preventScroll: true });
-  }, [placed.isSelected]);
+    if (isInFront) field.current?.focus({ preventScroll: true });
+  }, [isInFront]);
 
   const typed = caret < 0 ? undefined : wordBefore(task, caret);
   const literal = typed && meaning(typed.field, typed.word, known);
@@ -81,6 +82,15 @@ export function DraftTile({ draft, ...placed }: Placed & { draft: OpenDraft }) {
       .finally(() => setStarting(false));
   };
   const toggleWorktree = () => set({ worktree: !inWorktree, branch: undefined });
+  const menu = (event: MouseEvent) => {
+    const item = (id: string, run: () => void) => ({ title: commandOf(id)?.title ?? id, chord: chordFor(id), run });
+    openMenu(event, "Draft", [
+      item("draft.start", () => start(false)),
+      item("draft.another", () => start(true)),
+      { ...item("draft.worktree", toggleWorktree), checked: inWorktree },
+      { ...item("agent.close", () => discardDraft(draft)), title: "Discard", group: "end" },
+    ]);
+  };
 
   return (
     <section
@@ -89,13 +99,13 @@ export function DraftTile({ draft, ...placed }: Placed & { draft: OpenDraft }) {
       {...frameOf(placed)}
       aria-label="Draft"
       onFocusIn={() => select(draft.id, false)}
+      onContextMenu={(event) => isOnText(event) || menu(event)}
     >
-      {placed.isSelected && (
-        <DraftCommands start={start} toggleWorktree={toggleWorktree} discard={() => discardDraft(draft)} />
-      )}
+      {isInFront && <DraftCommands start={start} toggleWorktree={toggleWorktree} discard={() => discardDraft(draft)} />}
       <header class="tile-head">
         <Pencil size={12} class="muted" />
         <h3 class="grow">New agent</h3>
+        <IconButton icon={Ellipsis} label="Actions for the draft" aria-haspopup="menu" onClick={menu} />
         <IconButton
           icon={X}
           label="Discard the draft"

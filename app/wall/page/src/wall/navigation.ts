@@ -19,6 +19,7 @@ import {
   view,
   zoomed,
 } from "../state/view";
+import { openMenuOfFocus } from "../ui/menu";
 import { toast } from "../ui/toasts";
 import { type Direction, neighbour } from "./arrange";
 import { bands, order, places } from "./places";
@@ -92,6 +93,7 @@ export function handleNavigation(): void {
         changeView({ solo: "" });
       }),
     "view.sidebar": { run: () => changeView({ sidebar: !view.value.sidebar }), checked: () => view.value.sidebar },
+    "menu.open": openMenuOfFocus,
     "view.larger": () => changeFontSize(1),
     "view.smaller": () => changeFontSize(-1),
     "view.theme": switchTheme,

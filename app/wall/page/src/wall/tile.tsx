@@ -1,12 +1,13 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Agent } from "../api";
-import { commands, run, useCommands } from "../commands/registry";
+import { run, useCommands } from "../commands/registry";
 import { dialog, page, select, view } from "../state/view";
 import { Terminal, type Typing } from "../terminal/terminal";
 import { answer, answerItems, choicesOf, isDeliberate, useSettled } from "../trusted/answer";
 import { call } from "../trusted/rpc";
 import { stateClass, stateLabel } from "../ui/agent";
-import { commandItems, openMenu } from "../ui/menu";
+import { openMenu } from "../ui/menu";
+import { agentItems } from "./actions";
 import { footerHeight, footerOf, Title } from "./bars";
 import { attachFiles, openLink } from "./exchange";
 import { frameOf, type Placed, useScrolledTo } from "./frame";
@@ -18,10 +19,9 @@ interface Props extends Placed {
 }
 
 function tileMenu(event: MouseEvent, agent: Agent, settled: boolean): void {
-  const endingLast = commands.filter((c) => c.context).sort((a, b) => +(a.menu === "File") - +(b.menu === "File"));
   // The first item has the focus, so it is never an answer.
-  const items = commandItems(endingLast);
-  const firstEnding = items.findIndex((item) => item.group?.startsWith("File"));
+  const items = agentItems(agent, true);
+  const firstEnding = items.findIndex((item) => item.group === "end");
   openMenu(event, agent.name, items.toSpliced(firstEnding, 0, ...answerItems(agent, settled)));
 }
 

@@ -1,14 +1,19 @@
 import { Funnel, Sparkle } from "icons";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { chordFor, run } from "../commands/registry";
+import { projectItems } from "../shell/projects";
 import { agents, machines, needsYou } from "../state/pool";
 import { changeView, clearFilter, isFiltered, selected, shown, typing, view } from "../state/view";
 import { count } from "../ui/agent";
 import { Button, Empty } from "../ui/controls";
+import { isOnText, itemsMatching, openMenu } from "../ui/menu";
 import { DraftTile } from "./draft-tile";
 import { area, isSingle, order, places, shownDrafts } from "./places";
 import { Tile } from "./tile";
 import "./wall.css";
+
+const wallItems = () =>
+  itemsMatching(/^(agent\.new|window\.new|agents\.|edit\.undo|open\.(scope|desks)|layout\.(?!next))/);
 
 export function Wall({ hidden }: { hidden: boolean }) {
   const element = useRef<HTMLDivElement>(null);
@@ -29,13 +34,27 @@ export function Wall({ hidden }: { hidden: boolean }) {
   const byId = new Map(shown.value.map((agent) => [agent.id, agent]));
   const mainId = view.value.layout === "main" && !isSingle.value && tiles.size > 1 ? tiles.keys().next().value : "";
   return (
-    <div class="wall" ref={element} hidden={hidden} tabIndex={-1}>
+    // biome-ignore lint/a11y/noStaticElementInteractions: the header has the same commands
+    <div
+      class="wall"
+      ref={element}
+      hidden={hidden}
+      tabIndex={-1}
+      onContextMenu={(event) => isOnText(event) || openMenu(event, "Wall", wallItems())}
+    >
       {order.value.length === 0 && <NoTiles />}
       <div class="tiles" hidden={tiles.size === 0} style={{ width: `${width - 1}px`, height: `${height - 1}px` }}>
         {labels.map(({ name, ids: members, x, y, width }) => {
           const waiting = members.flatMap((id) => byId.get(id) ?? []).filter(needsYou).length;
           return (
-            <h2 key={name} class="band" style={{ left: `${x}px`, top: `${y}px`, width: `${width}px` }}>
+            <h2
+              key={name}
+              class="band"
+              style={{ left: `${x}px`, top: `${y}px`, width: `${width}px` }}
+              onContextMenu={(event) =>
+                openMenu(event, name || "Wall", [...projectItems(name), ...itemsMatching(/^layout\.(?!next)/)])
+              }
+            >
               <button
                 type="button"
                 class="clip"

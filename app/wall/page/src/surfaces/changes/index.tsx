@@ -42,6 +42,7 @@ function View({ params }: SurfaceProps) {
       label="Say how the wall should change"
       items={items}
       query={params.query}
+      empty="For example: “Show each agent’s token count in its title.”"
       fromQuery={fromQuery}
       footer={problem || "An agent edits the wall's source. You see a preview, and keep or undo it."}
     />

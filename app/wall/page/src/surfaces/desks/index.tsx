@@ -1,11 +1,10 @@
 import { AppWindow, Plus } from "icons";
 import { desk } from "../../state/pool";
 import { undoable } from "../../state/undo";
-import { asView, showWall, type View as WallView, zoomed } from "../../state/view";
+import { asView, type View as WallView } from "../../state/view";
 import { call } from "../../trusted/rpc";
 import { count } from "../../ui/agent";
 import { type Pick, Picker } from "../../ui/list";
-import { openMenu } from "../../ui/menu";
 import { ask } from "../../ui/prompts";
 import { attempt } from "../../ui/toasts";
 import type { Surface, SurfaceProps } from "../surface";
@@ -58,16 +57,11 @@ function View({ params }: SurfaceProps) {
       title: name,
       icon: <AppWindow size={14} />,
       detail: describe(windows),
-      onMenu: (event) =>
-        openMenu(event, name, [
-          { title: "Replace with the open windows", run: () => save(name) },
-          { title: "Remove", run: () => remove(name) },
-        ]),
-      run() {
-        showWall();
-        zoomed.value = false;
-        showViews(windows);
-      },
+      menu: () => [
+        { title: "Replace with the open windows", run: () => save(name) },
+        { title: "Remove", run: () => remove(name) },
+      ],
+      run: () => showViews(windows),
     }),
   );
   return (

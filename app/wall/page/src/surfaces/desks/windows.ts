@@ -1,5 +1,5 @@
 // The wall's windows in one browser ask each other what they show.
-import { asView, type View, view } from "../../state/view";
+import { asView, showView, type View, view } from "../../state/view";
 import { openWindow } from "../../wall/navigation";
 
 const channel = new BroadcastChannel("windows");
@@ -9,7 +9,7 @@ const others = new Map<string, View>();
 const announce = () => channel.postMessage({ from: self, view: view.peek() });
 
 channel.onmessage = ({ data }) => {
-  if (data.to === self) view.value = asView(data.view);
+  if (data.to === self) showView(asView(data.view));
   else if (data.to) return;
   else if (!data.view) others.delete(data.from);
   else {
@@ -26,11 +26,9 @@ export const openViews = (): View[] => [view.value, ...others.values()];
 
 /** Shows the views in the open windows, and opens more windows if there are too few. */
 export function showViews([first, ...rest]: View[]): void {
-  if (first) view.value = first;
   const open = [...others.keys()];
-  for (const next of rest) {
-    const to = open.shift();
-    if (to) channel.postMessage({ to, view: next });
-    else openWindow(next);
-  }
+  // Windows open first: Chromium can lose a message that is on its way while one opens.
+  for (const next of rest.slice(open.length)) openWindow(next);
+  for (const [i, to] of open.slice(0, rest.length).entries()) channel.postMessage({ to, view: rest[i] });
+  if (first) showView(first);
 }

@@ -2,13 +2,14 @@ import type { ContinueConversation, Conversation } from "../../api";
 import { agentOf, learn, machines } from "../../state/pool";
 import { undoable } from "../../state/undo";
 import { showAgent, showWall } from "../../state/view";
-import { copy } from "../../terminal/clipboard";
 import { call } from "../../trusted/rpc";
 import { count } from "../../ui/agent";
 import type { MenuItem } from "../../ui/menu";
 import { confirm } from "../../ui/prompts";
 import { attempt, toast, withProgress } from "../../ui/toasts";
 import { showNotes } from "../move";
+
+export const cliNames: Record<string, string> = { claude: "Claude Code", codex: "Codex", opencode: "OpenCode" };
 
 type Continuing = "history.resume" | "history.fork" | "history.continueAs";
 
@@ -50,6 +51,11 @@ async function restore({ id }: Conversation): Promise<void> {
   toast({ text: `Restored on ${machine}`, detail: dir, lasting: true });
 }
 
+async function copyBrief({ id }: Conversation): Promise<void> {
+  await navigator.clipboard.writeText((await call("history.brief", { id })).brief);
+  toast({ text: "Copied the brief" });
+}
+
 async function archive({ id, title, archived }: Conversation): Promise<void> {
   await call("history.archive", { id, undo: archived });
   if (!archived) undoable(`Archived ${title}`, () => call("history.archive", { id, undo: true }));
@@ -62,7 +68,7 @@ async function remove({ id, title }: Conversation): Promise<void> {
 }
 
 export function actionsOf(conversation: Conversation): MenuItem[] {
-  const { id, kind, machineId, agent, archived } = conversation;
+  const { kind, machineId, agent, archived } = conversation;
   const elsewhere = machines.value.filter((m) => m.id !== machineId && m.online && (m.self || m.control));
   const [verb, op] = isRunning(conversation)
     ? (["Fork", "history.fork"] as const)
@@ -75,17 +81,17 @@ export function actionsOf(conversation: Conversation): MenuItem[] {
       group: "where",
       run: () => carryOn(op, conversation, { machine: m.id }),
     })),
-    ...["claude", "codex", "opencode"]
+    ...Object.keys(cliNames)
       .filter((other) => other !== kind)
       .map((other) => ({
-        title: `Continue in ${other}`,
+        title: `Continue in ${cliNames[other]}`,
         group: "kind",
         run: () => carryOn("history.continueAs", conversation, { kind: other }),
       })),
     {
       title: "Copy a brief",
       group: "more",
-      run: () => attempt(call("history.brief", { id }).then(({ brief }) => copy(brief))),
+      run: () => attempt(copyBrief(conversation)),
     },
     ...(agent
       ? [

@@ -9,8 +9,9 @@ import { List, SearchField, useCursor } from "../../ui/list";
 import { openMenu } from "../../ui/menu";
 import { Failed, useQuery } from "../../ui/query";
 import { Marked } from "../../ui/text";
+import { sentence } from "../../ui/toasts";
 import type { Surface, SurfaceProps } from "../surface";
-import { actionsOf, resume } from "./actions";
+import { actionsOf, cliNames, resume } from "./actions";
 import { Detail } from "./detail";
 import { Usage } from "./usage";
 import "./history.css";
@@ -38,7 +39,7 @@ function View({ params }: SurfaceProps) {
   const filter = { ...narrow, since };
   const choice = (field: keyof typeof narrow, options: string[]) => (
     <Select
-      label={field}
+      label={sentence(field)}
       any={`Any ${field}`}
       options={options}
       value={narrow[field]}
@@ -54,8 +55,8 @@ function View({ params }: SurfaceProps) {
         "machine",
         machines.value.map(({ name }) => name),
       )}
-      {choice("kind", ["claude", "codex", "opencode"])}
-      <Select label="period" any="Any time" options={Object.keys(periods)} value={period} onChange={setPeriod} />
+      {choice("kind", Object.keys(cliNames))}
+      <Select label="Period" any="Any time" options={Object.keys(periods)} value={period} onChange={setPeriod} />
     </>
   );
   return (
@@ -78,7 +79,11 @@ function Conversations({
   const [query, setQuery] = useState(params.query ?? "");
   const [limit, setLimit] = useState(pageSize);
   const { data, error } = useQuery("history.search", { query, ...filter, archived, limit }, revision);
-  const asked = useQuery("history.show", params.agent && !query && !archived ? { id: params.agent } : null).data;
+  const asked = useQuery(
+    "history.show",
+    params.agent && !query && !archived ? { id: params.agent } : null,
+    revision,
+  ).data;
   const items: Conversation[] = asked
     ? [asked, ...(data?.items ?? []).filter(({ id }) => id !== asked.id)]
     : (data?.items ?? []);
@@ -97,6 +102,7 @@ function Conversations({
           label="Conversations"
           cursor={cursor}
           empty={data && (query ? "Nothing matches." : "No conversations.")}
+          onOpen={resume}
           onMenu={(item, event) => openMenu(event, item.title, actionsOf(item))}
         >
           {(item) => (

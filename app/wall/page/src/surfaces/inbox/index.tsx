@@ -18,6 +18,8 @@ import "./inbox.css";
 
 const goTo = (agent: Agent) => (isNotice(agent) ? open(agent.labels?.link ?? "machines") : showAgent(agent.id, true));
 
+const takesReason = (agent: Agent) => agent.state === "approval" && agent.reachable && !isNotice(agent);
+
 function View({ params }: SurfaceProps) {
   const [query, setQuery] = useState(params.query ?? "");
   const entries = matching(
@@ -44,7 +46,13 @@ function View({ params }: SurfaceProps) {
     else goTo(agent);
   };
   const onMenu = (agent: Agent, event: MouseEvent) =>
-    openMenu(event, agent.name, [{ title: "Open", run: () => goTo(agent) }, ...answerItems(agent, settled)]);
+    openMenu(event, agent.name, [
+      { title: "Open", run: () => goTo(agent) },
+      ...answerItems(agent, settled),
+      ...(takesReason(agent)
+        ? [{ title: "Deny and say why…", group: "answer", run: () => denyWithMessage(agent) }]
+        : []),
+    ]);
 
   return (
     <Dialog label="Inbox" class="picker inbox">
@@ -52,6 +60,7 @@ function View({ params }: SurfaceProps) {
       <List
         label="Waiting for you"
         cursor={cursor}
+        onOpen={goTo}
         onMenu={onMenu}
         empty={query ? "Nothing matches." : <Empty icon={CircleCheck} title="Nobody needs you" />}
       >
@@ -83,9 +92,7 @@ function View({ params }: SurfaceProps) {
               settled={settled}
               keyOf={(_, index) => (index === 0 ? "Enter" : undefined)}
             />
-            {current.state === "approval" && !isNotice(current) && (
-              <Button onClick={() => denyWithMessage(current)}>Deny and say why…</Button>
-            )}
+            {takesReason(current) && <Button onClick={() => denyWithMessage(current)}>Deny and say why…</Button>}
             <span class="grow" />
             <Button kind="quiet" chord={isMac ? "cmd+Enter" : "ctrl+Enter"} onClick={() => goTo(current)}>
               Open

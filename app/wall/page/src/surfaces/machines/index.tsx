@@ -2,64 +2,19 @@ import { Ellipsis, Plus, RotateCcw, Server, WifiOff, X } from "icons";
 import type { Forward, Machine } from "../../api";
 import { run } from "../../commands/registry";
 import { host } from "../../state/host";
-import { agents, machines as members, thisMachine } from "../../state/pool";
-import { changeView } from "../../state/view";
+import { agents, machines as members } from "../../state/pool";
 import { PairDialog } from "../../trusted/pairing";
-import { revoke, setControl } from "../../trusted/rights";
 import { call } from "../../trusted/rpc";
 import { ago, count, StateIcon } from "../../ui/agent";
 import { Button, IconButton, Page } from "../../ui/controls";
-import { type MenuItem, openMenu } from "../../ui/menu";
-import { ask, confirm } from "../../ui/prompts";
+import { openMenu } from "../../ui/menu";
 import { useQuery } from "../../ui/query";
-import { attempt, toast, withProgress } from "../../ui/toasts";
+import { attempt } from "../../ui/toasts";
 import { takeOver } from "../move";
 import type { Surface } from "../surface";
+import { canDrain, drain, machineItems } from "./actions";
 import { gigabytes } from "./vitals";
 import "./machines.css";
-
-async function drain({ id, name }: Machine): Promise<void> {
-  const text = "Each agent that can move goes to the best other machine when its turn ends.";
-  if (!(await confirm({ title: `Drain ${name}?`, text, action: "Drain" }))) return;
-  const results =
-    (await withProgress(`Draining ${name}`, (options) => call("machines.drain", { machine: id }, options))) ?? [];
-  const left = results.filter(({ outcome }) => outcome !== "moved");
-  const detail = left.map((result) => `${result.name}: ${result.reason}`).join("\n");
-  toast({
-    text: `Moved ${count(results.length - left.length, "agent")} off ${name}`,
-    detail,
-    lasting: left.length > 0,
-  });
-}
-
-function actionsOf(machine: Machine, onForward: () => void): MenuItem[] {
-  const { id, name, self, online } = machine;
-  const show = () => {
-    run("view.wall");
-    changeView({ machine: name, project: "", state: "" });
-  };
-  const rename = async () => {
-    const next = await ask({ title: `Rename ${name}`, label: "Name", value: name, action: "Rename" });
-    if (next) await call("machines.rename", { machine: id, name: next });
-  };
-  const forward = async () => {
-    const port = await ask({ title: `Forward a port of ${name}`, label: "Port, such as 3000", action: "Forward" });
-    if (port) await call("forwards.add", { machine: id, port: Number(port) || 0 }).then(onForward);
-  };
-  const usable = online && (self || machine.control);
-  return [
-    { title: "Show its agents", run: show },
-    usable && { title: "Rename…", run: () => attempt(rename()) },
-    usable && !self && { title: "Forward a port…", run: () => attempt(forward()) },
-    !self && {
-      title: `May control ${thisMachine.value?.name}`,
-      group: "trust",
-      checked: machine.controlsUs,
-      run: () => attempt(setControl(machine, !machine.controlsUs)),
-    },
-    !self && { title: "Remove from the pool…", group: "trust", run: () => attempt(revoke(machine)) },
-  ].filter((item) => !!item);
-}
 
 function link({ self, online, path, roundTripMs, lastSeen }: Machine): string {
   if (self) return "This machine";
@@ -76,7 +31,7 @@ function Card({ machine, forwards, onForward }: { machine: Machine; forwards: Fo
   const { name, self, online, cpus, load = 0, battery } = machine;
   const own = agents.value.filter((agent) => agent.machineId === machine.id);
   const working = own.filter((agent) => agent.state === "working").length;
-  const menu = (event: MouseEvent) => openMenu(event, name, actionsOf(machine, onForward));
+  const menu = (event: MouseEvent) => openMenu(event, name, machineItems(machine, onForward));
   const facts: Array<[string, unknown]> = [
     ["Agents", `${own.length}${working && online ? `, ${working} working` : ""}`],
     ["Load", online && cpus && `${load.toFixed(2)} on ${count(cpus, "core")}`],
@@ -98,9 +53,7 @@ function Card({ machine, forwards, onForward }: { machine: Machine; forwards: Fo
           <h3 class="clip">{name}</h3>
           <p class="clip muted">{link(machine)}</p>
         </div>
-        {online && own.length > 0 && members.value.length > 1 && (self || machine.control) && (
-          <Button onClick={() => attempt(drain(machine))}>Drain…</Button>
-        )}
+        {canDrain(machine) && <Button onClick={() => attempt(drain(machine))}>Drain…</Button>}
         <IconButton icon={Ellipsis} label={`Actions for ${name}`} aria-haspopup="menu" onClick={menu} />
       </div>
       <div class="load" aria-hidden="true">

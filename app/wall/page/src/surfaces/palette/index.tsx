@@ -1,19 +1,16 @@
 import { ChevronRight, Folder, History, Plus, RotateCcw, Server } from "icons";
 import { chordFor, commands, isEnabled, run } from "../../commands/registry";
+import { projectItems } from "../../shell/projects";
 import { open } from "../../shell/routes";
 import { agents, closedAgents, machines, needsYou, projectNames } from "../../state/pool";
-import { changeView, selectedAgent, showAgent, type View as WallView } from "../../state/view";
+import { selectedAgent, showAgent, showOnly } from "../../state/view";
 import { MachineBadge, StateIcon, stateLabel } from "../../ui/agent";
 import { type Pick, Picker } from "../../ui/list";
 import { attempt } from "../../ui/toasts";
-import { reopen } from "../../wall/actions";
+import { agentItems, reopen } from "../../wall/actions";
 import { newDraft } from "../../wall/drafts";
+import { machineItems } from "../machines/actions";
 import type { Surface, SurfaceProps } from "../surface";
-
-const filterBy = (change: Partial<WallView>) => () => {
-  run("view.wall");
-  changeView({ project: "", machine: "", state: "", ...change });
-};
 
 function items(): Pick[] {
   return [
@@ -28,6 +25,7 @@ function items(): Pick[] {
           .filter(Boolean)
           .join(" · "),
         end: <MachineBadge name={agent.machine} />,
+        menu: () => agentItems(agent),
         run: () => showAgent(agent.id),
       })),
     ...projectNames.value.map((project) => ({
@@ -36,18 +34,20 @@ function items(): Pick[] {
       title: project,
       detail: "Project",
       icon: <Folder size={14} />,
-      run: filterBy({ project }),
+      menu: () => projectItems(project),
+      run: () => showOnly({ project }),
     })),
-    ...machines.value.map(({ name, online }) => ({
-      key: `@${name}`,
+    ...machines.value.map((machine) => ({
+      key: `@${machine.name}`,
       group: "Machines",
-      title: name,
-      detail: online ? "Machine" : "Machine · offline",
+      title: machine.name,
+      detail: machine.online ? "Machine" : "Machine · offline",
       icon: <Server size={14} />,
-      run: filterBy({ machine: name }),
+      menu: () => machineItems(machine),
+      run: () => showOnly({ machine: machine.name }),
     })),
     ...commands
-      .filter(({ id, scope }) => scope !== "tile" && id !== "open.palette" && isEnabled(id))
+      .filter(({ id, scope }) => scope !== "tile" && id !== "open.palette" && id !== "menu.open" && isEnabled(id))
       .map(({ id, title, context }) => ({
         hint: context ? selectedAgent.value?.name : undefined,
         key: id,

@@ -3,9 +3,9 @@ import { ChevronDown, ChevronRight } from "icons";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Evidence } from "../../api";
-import { chordFor, commands, run, useCommands } from "../../commands/registry";
+import { chordFor, run, useCommands } from "../../commands/registry";
 import { Button, Keys, keepFocus } from "../../ui/controls";
-import { commandItems, openMenu } from "../../ui/menu";
+import { isOnText, itemsMatching, openMenu } from "../../ui/menu";
 import { accept, merge, reject, type Subject, sendBack } from "./decisions";
 import { Finished } from "./finished";
 import { type HunkActions, HunkView, NoteField } from "./hunk";
@@ -137,7 +137,6 @@ export function Changes({ subject, evidence, children }: Props) {
     if (cursor.byKey) element.current?.querySelector(".cursor")?.scrollIntoView({ block: "nearest" });
   }, [cursor]);
 
-  const menu = () => commandItems(commands.filter(({ id }) => /^review\.(?!next|previous)/.test(id)));
   return (
     <>
       <section
@@ -152,7 +151,9 @@ export function Changes({ subject, evidence, children }: Props) {
           event.preventDefault();
           walk(by);
         }}
-        onContextMenu={(event) => (event.target as Element).closest(".note") || openMenu(event, "Review", menu())}
+        onContextMenu={(event) =>
+          isOnText(event) || openMenu(event, "Review", itemsMatching(/^review\.(?!next|previous)/))
+        }
       >
         {children}
         {loose.map((note) => (

@@ -8,7 +8,9 @@ import { selected } from "../../state/view";
 import { ago, count, MachineBadge, stateLabel } from "../../ui/agent";
 import { Empty, Page } from "../../ui/controls";
 import { List, useCursor } from "../../ui/list";
+import { openMenu } from "../../ui/menu";
 import { useQuery } from "../../ui/query";
+import { agentItems } from "../../wall/actions";
 import type { Surface, SurfaceProps } from "../surface";
 import { Counts } from "./changes";
 import { Detail } from "./detail";
@@ -47,6 +49,7 @@ function View({ params }: SurfaceProps) {
               cursor={cursor}
               empty=""
               onPick={() => document.querySelector<HTMLElement>(".changes")?.focus()}
+              onMenu={(agent, event) => openMenu(event, agent.name, agentItems(agent))}
             >
               {(agent) => (
                 <div class="grow">

@@ -7,6 +7,7 @@ import { Button } from "../../ui/controls";
 import { Dialog } from "../../ui/dialog";
 import { List, SearchField, useCursor } from "../../ui/list";
 import { matching } from "../../ui/match";
+import { type MenuItem, openMenu } from "../../ui/menu";
 import { attempt } from "../../ui/toasts";
 import type { Surface, SurfaceProps } from "../surface";
 
@@ -37,6 +38,14 @@ function View({ params }: SurfaceProps) {
     setRefused(command.fixed ? `“${command.title}” keeps its key.` : "");
     if (!command.fixed) setRecording(command);
   };
+  const changesTo = (command: Command): MenuItem[] => {
+    const [now, shipped] = [bindings.value.get(command), defaultChord(command, platform)];
+    return [
+      { title: "Change the key…", run: () => record(command) },
+      ...(now && !command.fixed ? [{ title: "Remove the key", run: () => bind(command, "") }] : []),
+      ...(now !== shipped ? [{ title: "Reset", chord: shipped, run: () => bind(command, shipped) }] : []),
+    ];
+  };
   const onRecordedKey = (event: KeyboardEvent) => {
     event.preventDefault();
     const chord = chordOf(event);
@@ -53,6 +62,7 @@ function View({ params }: SurfaceProps) {
         empty="Nothing matches."
         groupOf={(command) => (query ? undefined : command.menu)}
         onPick={record}
+        onMenu={(command, event) => openMenu(event, command.title, changesTo(command))}
       >
         {(command) => (
           <>

@@ -1,10 +1,14 @@
 import { Hash, SquareTerminal, X } from "icons";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import type { Agent } from "../../api";
 import { agentOf } from "../../state/pool";
 import { showAgent } from "../../state/view";
 import { MachineBadge, StateIcon } from "../../ui/agent";
 import { Button, IconButton, Page } from "../../ui/controls";
+import { moveFocus } from "../../ui/focus";
+import { openMenu } from "../../ui/menu";
+import { agentItems } from "../../wall/actions";
 import type { Surface, SurfaceProps } from "../surface";
 import { Posts } from "./posts";
 import { allTickets, go, hasTeam, NoTeam, nameOf, TeamTools, teamOf } from "./teams";
@@ -20,12 +24,13 @@ function View({ params }: SurfaceProps) {
   const member = team.members?.find(({ name }) => name === channel);
   const tickets = allTickets.value.filter((ticket) => ticket.team === team.id);
   const ticket = tickets.find(({ id }) => id === channel);
-  const item = (name: string, children: ComponentChildren) => (
+  const item = (name: string, children: ComponentChildren, agent?: Agent) => (
     <button
       key={name}
       type="button"
       aria-current={name === channel}
       onClick={() => go("channels", team, { channel: name })}
+      onContextMenu={(event) => agent && openMenu(event, agent.name, agentItems(agent))}
     >
       {children}
     </button>
@@ -33,7 +38,7 @@ function View({ params }: SurfaceProps) {
   return (
     <Page title="Channels" tools={<TeamTools surface="channels" team={team} />}>
       <div class="team-page">
-        <nav class="team-channels" aria-label="Channels">
+        <nav class="team-channels" aria-label="Channels" onKeyDown={moveFocus}>
           {Object.keys(purposes).map((name) =>
             item(
               name,
@@ -52,6 +57,7 @@ function View({ params }: SurfaceProps) {
                 <span class="clip grow">{nameOf(name)}</span>
                 {machine && machine !== team.machine && <MachineBadge name={machine} />}
               </>,
+              agent,
             );
           })}
           {tickets.some((ticket) => ticket.with) && <h3 class="muted">Working logs</h3>}

@@ -1,9 +1,11 @@
 import { MessageSquare } from "icons";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Post, Team } from "../../api";
+import { copy } from "../../terminal/clipboard";
 import { call, type Failure, follow } from "../../trusted/rpc";
 import { clock } from "../../ui/agent";
 import { Button, IconButton } from "../../ui/controls";
+import { isOnText, openMenu } from "../../ui/menu";
 import { Failed } from "../../ui/query";
 import { attempt, sentence, toast } from "../../ui/toasts";
 import { nameOf } from "./teams";
@@ -68,8 +70,15 @@ export function Posts({ team, channel, thread, onThread }: PostsProps) {
 }
 
 function Entry({ post, channel, onThread }: { post: Post } & Pick<PostsProps, "channel" | "onThread">) {
+  const items = [
+    ...(onThread ? [{ title: "Open the thread", run: () => onThread(post) }] : []),
+    { title: "Copy the text", run: () => copy(post.text) },
+  ];
   return (
-    <article class={`team-post is-${post.kind}${onThread && post.thread ? " is-reply" : ""}`}>
+    <article
+      class={`team-post is-${post.kind}${onThread && post.thread ? " is-reply" : ""}`}
+      onContextMenu={(event) => isOnText(event) || openMenu(event, "Post", items)}
+    >
       <header>
         <b>{nameOf(post.from)}</b>
         {post.to && <span class="muted">to {nameOf(post.to)}</span>}
@@ -89,6 +98,8 @@ function Composer({ team, channel, thread }: Place) {
   const slot = `post/${team.id}/${channel}/${thread ?? ""}`;
   const [text, setText] = useState(sessionStorage.getItem(slot) ?? "");
   const [sending, setSending] = useState(false);
+  const field = useRef<HTMLTextAreaElement>(null);
+  useLayoutEffect(() => field.current?.focus(), []);
   const write = (next: string) => {
     setText(next);
     if (next) sessionStorage.setItem(slot, next);
@@ -125,6 +136,7 @@ function Composer({ team, channel, thread }: Place) {
         </div>
       )}
       <textarea
+        ref={field}
         class="field"
         aria-label={label}
         placeholder={`${label}; @ picks who wakes`}

@@ -4,7 +4,7 @@ import { Users } from "icons";
 import type { Team, Ticket } from "../../api";
 import { open } from "../../shell/routes";
 import { call, follow } from "../../trusted/rpc";
-import { Empty, Select } from "../../ui/controls";
+import { Empty, Page, Select } from "../../ui/controls";
 import { confirm } from "../../ui/prompts";
 import { attempt } from "../../ui/toasts";
 
@@ -80,10 +80,12 @@ export function TeamTools({ surface, team }: { surface: "channels" | "tickets"; 
 
 export function NoTeam() {
   return (
-    <Empty icon={Users} title="There is no team">
-      <p>
-        <code>hesperctl team up</code> gives a project one.
-      </p>
-    </Empty>
+    <Page title="Team">
+      <Empty icon={Users} title="There is no team">
+        <p>
+          <code>hesperctl team up</code> gives a project one.
+        </p>
+      </Empty>
+    </Page>
   );
 }

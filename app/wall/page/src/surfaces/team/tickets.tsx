@@ -1,10 +1,11 @@
-import { Hash, Plus, SquareKanban, X } from "icons";
+import { Ellipsis, Hash, Plus, SquareKanban, X } from "icons";
 import { useState } from "preact/hooks";
 import type { Team, Ticket } from "../../api";
 import { useSettled } from "../../trusted/answer";
 import { call } from "../../trusted/rpc";
 import { ago } from "../../ui/agent";
 import { Button, IconButton, Page } from "../../ui/controls";
+import { type MenuItem, openMenu } from "../../ui/menu";
 import { ask } from "../../ui/prompts";
 import { Failed, useQuery } from "../../ui/query";
 import { attempt, toast } from "../../ui/toasts";
@@ -33,6 +34,29 @@ async function newTicket(team: Team): Promise<void> {
   const title = await ask({ title: "New ticket", label: "What is wanted", action: "Open" });
   const ticket = title && (await attempt(call("tickets.new", { project: team.id, title })));
   if (ticket && !ticket.id) toast({ text: `The ticket is stored, and has no number yet: ${ticket.blocked ?? ""}` });
+}
+
+async function drop(team: Team, { id }: Ticket): Promise<void> {
+  const text = await ask({ title: `Drop ${id}?`, label: "Why (optional)", action: "Drop", danger: true });
+  if (text !== null) await attempt(call("tickets.drop", { project: team.id, ticket: id, text }));
+}
+
+/** Approving is not here: it needs the spec or the commit on the screen. */
+function ticketItems(team: Team, ticket: Ticket): MenuItem[] {
+  const isOpen = !columns.Done.includes(ticket.stage);
+  const engineers = (team.members ?? []).filter(
+    ({ duty }) => duty === "engineer" && ["open", "spec", "build"].includes(ticket.stage),
+  );
+  return [
+    { title: "Working log", run: () => go("channels", team, { channel: ticket.id }) },
+    ...engineers.map(({ name }) => ({
+      title: `Assign to ${nameOf(name)}`,
+      group: "assign",
+      checked: name === ticket.engineer,
+      run: () => attempt(call("tickets.assign", { project: team.id, ticket: ticket.id, engineer: name })),
+    })),
+    ...(isOpen ? [{ title: "Drop…", group: "end", run: () => drop(team, ticket) }] : []),
+  ];
 }
 
 function View({ params }: SurfaceProps) {
@@ -67,6 +91,7 @@ function View({ params }: SurfaceProps) {
                     class={isYours(ticket) ? "team-card is-yours" : "team-card"}
                     aria-pressed={ticket.id === chosen}
                     onClick={() => choose(ticket.id)}
+                    onContextMenu={(event) => openMenu(event, ticket.id, ticketItems(team, ticket))}
                   >
                     <span class="muted figures">
                       {ticket.id} · {ago(ticket.updated)}
@@ -108,6 +133,12 @@ function Detail({ team, card, onClose }: { team: Team; card: Ticket; onClose(): 
         <h3 class="grow">
           {card.id} {card.title}
         </h3>
+        <IconButton
+          icon={Ellipsis}
+          label={`Actions for ${card.id}`}
+          aria-haspopup="menu"
+          onClick={(event) => openMenu(event, card.id, ticketItems(team, card))}
+        />
         <IconButton icon={X} label="Close the ticket" onClick={onClose} />
       </div>
       <div class="page-body team-ticket" tabIndex={0}>

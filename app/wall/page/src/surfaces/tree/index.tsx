@@ -1,26 +1,17 @@
-import { ListTree, Maximize2, Square, X } from "icons";
+import { Ellipsis, ListTree } from "icons";
 import { useState } from "preact/hooks";
-import type { Agent } from "../../api";
 import { agents } from "../../state/pool";
 import { selected, showAgent } from "../../state/view";
 import { Terminal } from "../../terminal/terminal";
-import { call } from "../../trusted/rpc";
 import { MachineBadge, StateIcon, stateClass, stateLabel } from "../../ui/agent";
-import { Button, Empty, Page } from "../../ui/controls";
+import { Button, Empty, IconButton, Page } from "../../ui/controls";
 import { List, SearchField, useCursor } from "../../ui/list";
 import { matching } from "../../ui/match";
 import { openMenu } from "../../ui/menu";
-import { attempt } from "../../ui/toasts";
-import { closeAgent } from "../../wall/actions";
+import { agentItems } from "../../wall/actions";
 import type { Surface, SurfaceProps } from "../surface";
 import { flatten } from "./flatten";
 import "./tree.css";
-
-const actionsOf = (agent: Agent) => [
-  { title: "Open", icon: Maximize2, run: () => showAgent(agent.id, true) },
-  ...(agent.pid ? [{ title: "Kill", icon: Square, run: () => attempt(call("agents.kill", { agent: agent.id })) }] : []),
-  { title: "Close", icon: X, run: () => attempt(closeAgent(agent)) },
-];
 
 function View({ params }: SurfaceProps) {
   const [query, setQuery] = useState(params.query ?? "");
@@ -48,7 +39,8 @@ function View({ params }: SurfaceProps) {
             label="Agents"
             cursor={cursor}
             empty={query ? "Nothing matches." : "No agents."}
-            onMenu={({ agent }, event) => openMenu(event, agent.name, actionsOf(agent))}
+            onOpen={({ agent }) => showAgent(agent.id, true)}
+            onMenu={({ agent }, event) => openMenu(event, agent.name, agentItems(agent))}
           >
             {({ agent, guides, parent }) => (
               <>
@@ -72,11 +64,15 @@ function View({ params }: SurfaceProps) {
                 <h3 class="clip">{current.name}</h3>
                 <p class="clip muted">{current.summary || current.dir}</p>
               </div>
-              {actionsOf(current).map(({ title, icon, run }) => (
-                <Button key={title} icon={icon} onClick={run}>
-                  {title}
-                </Button>
-              ))}
+              <Button chord="Enter" onClick={() => showAgent(current.id, true)}>
+                Open
+              </Button>
+              <IconButton
+                icon={Ellipsis}
+                label={`Actions for ${current.name}`}
+                aria-haspopup="menu"
+                onClick={(event) => openMenu(event, current.name, agentItems(current))}
+              />
             </div>
             <Terminal key={current.id} agent={current} />
           </section>
