@@ -23,6 +23,12 @@ func TestPictures(t *testing.T) {
 		model.Step{Text: "Some colours are written out instead of using the tokens.", Call: model.Shell("cat README.md")},
 		model.Step{Text: "The header is fixed. Next are the forms.", Call: model.Shell("git status --short")},
 		model.Step{Hold: make(chan struct{})})
+	stage.Lab.Model.Script("plan",
+		model.Step{Call: model.MCP("hesper", "hesper_team_post", map[string]any{
+			"channel": "general", "kind": "question", "choices": []string{"Yes, at a minute", "No"},
+			"text": "I will open a ticket for retries. Should the pause between them be capped?",
+		})},
+		model.Step{Text: "Asked."})
 	t.Log(stage.Run("tests/pictures.ts", "PICTURES="+cmp.Or(os.Getenv("PICTURES"), t.TempDir()),
 		"SHOTS="+os.Getenv("SHOTS"), "SCALE="+cmp.Or(os.Getenv("SCALE"), "1")))
 }

@@ -34,14 +34,24 @@ class Machine {
     return this.json("new", "--kind", kind, "--name", name, ...project, ...flags, "--", unechoed);
   }
 
+  all(): Promise<Agent[]> {
+    return this.json<Agent[]>("ls");
+  }
+
   async removeAll(): Promise<void> {
-    const all = await this.json<Agent[]>("ls");
-    await Promise.all(all.map(({ id }) => this.ctl("rm", "--force", id)));
+    await Promise.all((await this.all()).map(({ id }) => this.ctl("rm", "--force", id)));
   }
 }
 
 export const laptop = new Machine("laptop");
 export const studio = new Machine("studio");
+
+/** Starts a shell that waits at its prompt. */
+export const shell = async (name: string, project = "api", machine = laptop): Promise<Agent> =>
+  machine.start("shell", name, "exec sh", "--project", await machine.do("path", `projects/${project}`));
+
+/** The part of a prompt that makes the scripted model call a tool. */
+export const tool = (name: string, input: object): string => `@tool ${name} ${JSON.stringify(input)}`;
 
 /** Waits until `check` stops throwing, and fails with its last error. */
 export async function eventually<T>(check: () => Promise<T>): Promise<T> {

@@ -1,9 +1,15 @@
 // Visits every surface in light and dark with 0, 1, 16 and 64 agents. SHOTS is a pattern of the pictures to take.
 import assert from "node:assert/strict";
 import type { Agent } from "../src/api";
-import { eventually, laptop, studio } from "./lab";
+import table from "../src/commands/table.json";
+import { eventually, laptop, studio, tool } from "./lab";
 import { scenario, type Wall } from "./wall";
 
+const [desktop, phone] = [
+  { width: 1440, height: 900 },
+  { width: 390, height: 800 },
+];
+const surfaces = table.flatMap(({ id }) => /^open\.(.*)/.exec(id)?.[1] ?? []);
 const wanted = (name: string) => new RegExp(process.env.SHOTS ?? "").test(name);
 
 async function picture(wall: Wall, name: string): Promise<void> {
@@ -18,24 +24,48 @@ async function picture(wall: Wall, name: string): Promise<void> {
 
 async function everySurface(wall: Wall, prefix: string): Promise<void> {
   await picture(wall, `${prefix}-wall`);
-  for (const surface of [
-    "inbox",
-    "palette",
-    "history",
-    "tree",
-    "machines",
-    "pair",
-    "move",
-    "scope",
-    "desks",
-    "shortcuts",
-  ]) {
+  for (const surface of surfaces) {
     if (!wanted(`${prefix}-${surface}`)) continue;
     await wall.open(surface);
     await wall.page.locator("dialog, .page").waitFor();
     await picture(wall, `${prefix}-${surface}`);
     await wall.open("wall");
   }
+}
+
+/** A team with a question in its channel and a spec that waits for approval. */
+async function withTeam(wall: Wall): Promise<void> {
+  await laptop.ctl("team", "up", "--kind", "claude", "--project", await laptop.do("path", "projects/api"));
+  await laptop.ctl("post", "general", "--kind", "status", "Away until two. Start with the uploads.");
+  await laptop.ctl("post", "general", "@zeus Uploads fail on a poor connection. Please @plan");
+  const spec = {
+    ticket: "T-1",
+    text: "Each failure doubles the pause, up to a minute.\n\nDone when the fifth try waits 8 s.",
+  };
+  await laptop.ctl("tickets", "new", "Back off between retries", tool("mcp__hesper__hesper_tickets_spec", spec));
+  await laptop.ctl("tickets", "new", "Show an upload’s progress", "@stall");
+  await wall.open("channels");
+  await wall.page.locator(".team-post.is-question").getByRole("button").click();
+  await picture(wall, "06-channels");
+  await wall.open("tickets");
+  await wall.page.getByText("Needs your approval").click();
+  await wall.button("Approve this spec").and(wall.page.locator(":enabled")).waitFor();
+  await picture(wall, "06-tickets");
+  await wall.open("wall");
+}
+
+async function withPreview(wall: Wall, editor: Agent): Promise<void> {
+  const css = ".config/hesper/wall/shell/shell.css";
+  await laptop.do("run", "sh", "-c", `echo '.omnibox { border-radius: 13px }' >>${css}`);
+  await wall.page.locator(".preview iframe:not([inert])").waitFor();
+  await picture(wall, "06-preview");
+  await wall.page.setViewportSize(phone);
+  await picture(wall, "phone-preview");
+  await wall.page.setViewportSize(desktop);
+  await wall.button("Hide").click();
+  await picture(wall, "06-preview-aside");
+  await laptop.ctl("rm", "--force", editor.id);
+  await laptop.ctl("wall", "reset");
 }
 
 async function allPainted(wall: Wall, count: number): Promise<void> {
@@ -108,12 +138,18 @@ scenario(
     }
     await wall.open("wall");
 
-    await page.setViewportSize({ width: 390, height: 800 });
+    await withPreview(wall, await laptop.json("wall", "edit", "@say ready"));
+    await withTeam(wall);
+
+    await page.setViewportSize(phone);
     await everySurface(wall, "phone");
-    await page.setViewportSize({ width: 1440, height: 900 });
+    await wall.press("agent.new");
+    await picture(wall, "phone-draft");
+    await wall.button("Discard the draft").click();
+    await page.setViewportSize(desktop);
 
     if (process.env.SHOTS && !/16|64/.test(process.env.SHOTS)) return;
-    let started = 6;
+    let started = (await laptop.all()).filter(({ background }) => !background).length;
     for (const count of [16, 64]) {
       for (; started < count; started++) {
         const machine = started % 3 ? laptop : studio;

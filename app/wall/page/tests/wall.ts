@@ -12,10 +12,11 @@ export const launch = (): Promise<Browser> =>
   chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
 
 export class Wall {
-  /** Errors that the page threw or logged, and requests that left its origin. */
-  readonly faults: string[] = [];
-
-  constructor(readonly page: Page) {
+  constructor(
+    readonly page: Page,
+    /** Errors that the page threw or logged, and requests that left its origin. */
+    readonly faults: string[] = [],
+  ) {
     page.setDefaultTimeout(patience);
     page.on("pageerror", (error) => this.faults.push(String(error.stack)));
     page.on(
@@ -70,6 +71,20 @@ export class Wall {
     await this.page.getByRole("menu").getByText(item, { exact: true }).click();
   }
 
+  async reaches(agent: Agent, state: string | RegExp): Promise<void> {
+    await this.tile(agent).locator(".state", { hasText: state }).waitFor({ state: "attached" });
+  }
+
+  async tilesAre(...names: string[]): Promise<void> {
+    await eventually(async () =>
+      assert.deepEqual(await this.page.locator(".tile:visible h3").allTextContents(), names),
+    );
+  }
+
+  option(name: string | RegExp): Locator {
+    return this.page.getByRole("option", { name }).first();
+  }
+
   async sees(text: string | RegExp): Promise<void> {
     await this.page.getByText(text).first().waitFor();
   }
@@ -118,9 +133,12 @@ export function scenario(name: string, body: (wall: Wall) => Promise<void>, opti
       await body(wall);
       assert.deepEqual(wall.faults, []);
     } catch (error) {
-      const path = `/tmp/hesper-wall-${name.replace(/\W+/g, "-").slice(0, 40)}.png`;
-      await wall.page.screenshot({ path });
-      t.diagnostic([path, ...wall.faults].join("\n"));
+      for (const [i, page] of wall.page.context().pages().entries()) {
+        const path = `/tmp/hesper-wall-${name.replace(/\W+/g, "-").slice(0, 40)}${i || ""}.png`;
+        await page.screenshot({ path });
+        t.diagnostic(path);
+      }
+      for (const fault of wall.faults) t.diagnostic(fault);
       throw error;
     } finally {
       await wall.page.context().close();

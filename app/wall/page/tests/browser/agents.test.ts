@@ -3,12 +3,10 @@ import assert from "node:assert/strict";
 import { before } from "node:test";
 import type { Agent } from "../../src/api";
 import { eventually, laptop, paired, studio } from "../lab";
-import { scenario, type Wall } from "../wall";
+import { scenario } from "../wall";
 
 before(paired);
 
-const reaches = (wall: Wall, agent: Agent, state: string) =>
-  wall.tile(agent).locator(".state", { hasText: state }).waitFor();
 const files = (machine: typeof laptop) => machine.do("run", "ls", "projects/api");
 
 scenario("requests are answered on the tile and in the inbox, and never by a key already on its way", async (wall) => {
@@ -24,7 +22,7 @@ scenario("requests are answered on the tile and in the inbox, and never by a key
     }).observe(document.body, { childList: true, subtree: true }),
   );
   const claude = await studio.start("claude", "claude", "@esc touch denied");
-  await reaches(wall, claude, "Approval");
+  await wall.reaches(claude, "Approval");
   assert.equal(await page.title(), "(1) Hesper");
   await wall.tile(claude).locator('.answers [aria-disabled="false"] kbd').first().waitFor();
   await wall.isAccessible();
@@ -45,11 +43,11 @@ scenario("requests are answered on the tile and in the inbox, and never by a key
   await wall.button("Allow", wall.tile(claude)).click();
   await eventually(async () => assert.match(await files(studio), /clicked/));
   assert.doesNotMatch(await files(studio), /denied/);
-  await reaches(wall, claude, "Done");
+  await wall.reaches(claude, "Done");
 
   const codex = await laptop.start("codex", "codex", "@esc touch keyed");
   await laptop.ctl("send", claude.id, "Now @ask");
-  await reaches(wall, codex, "Approval");
+  await wall.reaches(codex, "Approval");
   await wall.button("Actions for codex").click();
   await wall.choose("Send a message…");
   await wall.typeLine("second thoughts");
@@ -69,14 +67,14 @@ scenario("requests are answered on the tile and in the inbox, and never by a key
   await wall.sees("Nobody needs you");
   await wall.press("open.inbox");
   await wall.shows(claude, /Postgres/);
-  await reaches(wall, codex, "Done");
+  await wall.reaches(codex, "Done");
 });
 
 scenario("an agent moves and comes back, and History finds, replays and resumes it", async (wall) => {
   const { page } = wall;
   const agent = await laptop.start("claude", "traveller", "Remember the marmalade <b>kettle</b> @say Noted.");
   await wall.open();
-  await reaches(wall, agent, "Done");
+  await wall.reaches(agent, "Done");
   await wall.press("open.move");
   await wall.isAccessible();
   await wall.typeLine("move to studio");
@@ -114,7 +112,7 @@ scenario("an agent moves and comes back, and History finds, replays and resumes 
 scenario("a machine is drained, and its agent is taken over when the other one dies", async (wall) => {
   const agent = await laptop.start("claude", "survivor", "@say Still here.");
   await wall.open();
-  await reaches(wall, agent, "Done");
+  await wall.reaches(agent, "Done");
   await wall.button("Machines").click();
   await wall.button("Drain…").click();
   await wall.button("Drain").click();

@@ -1,13 +1,12 @@
 // A real agent, on the scripted model, changes the wall that is open.
 import assert from "node:assert/strict";
 import type { Agent, WallEdits } from "../../src/api";
-import { eventually, laptop } from "../lab";
+import { eventually, laptop, tool } from "../lab";
 import { scenario, type Wall } from "../wall";
 
 const source = (name: string) => laptop.do("path", `.config/hesper/wall/${name}`);
 const edits = () => laptop.json<WallEdits>("wall", "changes");
 const shown = (wall: Wall) => wall.page.frameLocator(".preview iframe:not([inert])");
-const tool = (name: string, input: object) => `@tool ${name} ${JSON.stringify(input)}`;
 
 async function turn(agent: Agent, prompt: string): Promise<void> {
   await laptop.ctl("send", agent.id, prompt);

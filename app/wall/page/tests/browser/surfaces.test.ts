@@ -3,14 +3,10 @@ import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { pipeline } from "node:stream";
 import type { Agent, Draft } from "../../src/api";
-import { eventually, laptop, paired, studio } from "../lab";
+import { eventually, laptop, paired, shell, studio } from "../lab";
 import { scenario, Wall } from "../wall";
 
-const shell = async (name: string, project = "api", machine = laptop) =>
-  machine.start("shell", name, "exec sh", "--project", await machine.do("path", `projects/${project}`));
 const selectedName = (wall: Wall, name: string) => wall.page.locator(".tile.selected h3", { hasText: name }).waitFor();
-const tilesAre = (wall: Wall, names: string[]) =>
-  eventually(async () => assert.deepEqual(await wall.page.locator(".tile:visible h3").allTextContents(), names));
 
 scenario("the wall pairs a machine by comparing a code, and sets its rights", async (wall) => {
   const { page } = wall;
@@ -43,7 +39,7 @@ scenario("layouts, moving about, the palette, filters and desks", async (wall) =
   const { page } = wall;
   const [one] = [await shell("one"), await shell("two"), await shell("three", "site")];
   await wall.open();
-  await tilesAre(wall, ["one", "two", "three"]);
+  await wall.tilesAre("one", "two", "three");
   assert.deepEqual(await page.locator(".band button").allTextContents(), ["api", "site"]);
   for (const [command, name] of [
     ["go.next", "two"],
@@ -74,19 +70,19 @@ scenario("layouts, moving about, the palette, filters and desks", async (wall) =
   await page.getByLabel("Type into three").and(page.locator(":focus")).waitFor({ state: "attached" });
   await wall.press("open.scope");
   await wall.typeLine("site");
-  await tilesAre(wall, ["three"]);
+  await wall.tilesAre("three");
   await wall.press("open.desks");
   await wall.typeLine("front end");
   await wall.sees("Saved the desk");
 
   await wall.press("view.sidebar");
   await wall.button(/^api/, page.getByRole("navigation", { name: "Sidebar" })).click();
-  await tilesAre(wall, ["one", "two"]);
+  await wall.tilesAre("one", "two");
   await wall.isAccessible();
   await wall.button("More").click();
   await wall.choose("Desks…");
   await page.getByRole("option", { name: /^front end/ }).click();
-  await tilesAre(wall, ["three"]);
+  await wall.tilesAre("three");
   await wall.button("Clear the filter").click();
 
   await wall.open("tree", "--agent", one.id);
@@ -94,7 +90,7 @@ scenario("layouts, moving about, the palette, filters and desks", async (wall) =
   await wall.isAccessible();
   await page.keyboard.press("ArrowDown");
   await page.keyboard.press("Enter");
-  await tilesAre(wall, ["two"]);
+  await wall.tilesAre("two");
   await page.setViewportSize({ width: 375, height: 700 });
   assert.equal(await page.evaluate(() => document.querySelector(".header")?.scrollWidth), 375);
 });
@@ -106,9 +102,9 @@ scenario("close, undo, background, kill, rename, a shell beside, and a window of
   await wall.open("wall", "--agent", one.id);
   await wall.tile(two).waitFor();
   await wall.press("agent.background");
-  await tilesAre(wall, ["two"]);
+  await wall.tilesAre("two");
   await wall.press("edit.undo");
-  await tilesAre(wall, ["one", "two"]);
+  await wall.tilesAre("one", "two");
 
   await wall.button("Actions for one").click();
   await wall.choose("Rename…");
@@ -117,9 +113,9 @@ scenario("close, undo, background, kill, rename, a shell beside, and a window of
   await wall.press("agent.kill");
   await wall.button("Resume", wall.tile(one)).waitFor();
   await wall.press("agent.close");
-  await tilesAre(wall, ["two"]);
+  await wall.tilesAre("two");
   await wall.press("agents.reopen");
-  await tilesAre(wall, ["first", "two"]);
+  await wall.tilesAre("first", "two");
   await selectedName(wall, "first");
 
   await wall.press("go.next");
@@ -204,7 +200,7 @@ scenario("the tree shows who started whom", async (wall) => {
   await wall.open("tree");
   await wall.page.getByRole("option", { name: "child started by parent" }).click();
   await wall.button("Open").click();
-  await tilesAre(wall, ["child"]);
+  await wall.tilesAre("child");
   await wall.press("tile.leave");
   await wall.tile(parent).waitFor();
 });

@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
 import type { Ticket } from "../../src/api";
-import { eventually, laptop } from "../lab";
+import { eventually, laptop, tool } from "../lab";
 import { scenario } from "../wall";
-
-const tool = (name: string, input: object) => `@tool mcp__hesper__hesper_${name} ${JSON.stringify(input)}`;
 
 scenario("a team's channels and board appear with it, and a watched team is not asked", async (wall) => {
   const { page } = wall;
@@ -20,7 +18,7 @@ scenario("a team's channels and board appear with it, and a watched team is not 
   };
   await page.getByLabel("Post in #general").fill("@ze");
   await page.keyboard.press("Tab");
-  await wall.typeLine(tool("team_post", question));
+  await wall.typeLine(tool("mcp__hesper__hesper_team_post", question));
   const asked = page.locator(".team-post.is-question", { hasText: question.text });
   await asked.getByText("in #team").waitFor();
   await wall.press("open.inbox");
@@ -32,7 +30,12 @@ scenario("a team's channels and board appear with it, and a watched team is not 
   await wall.isAccessible();
 
   const spec = "Each failure doubles the pause, up to a minute.\n\nDone when the fifth try waits 8 s.";
-  await laptop.ctl("tickets", "new", "Back off between retries", tool("tickets_spec", { ticket: "T-1", text: spec }));
+  await laptop.ctl(
+    "tickets",
+    "new",
+    "Back off between retries",
+    tool("mcp__hesper__hesper_tickets_spec", { ticket: "T-1", text: spec }),
+  );
   await page.getByRole("button", { name: "Team tickets" }).first().click();
   await page.getByRole("region", { name: "Spec" }).getByText("Needs your approval").click();
   await wall.button("Approve this spec").and(page.locator(":enabled")).waitFor();
