@@ -65,10 +65,7 @@ scenario("an agent adds a sidebar item, which has no rights until it is kept, an
   const allow = { name: /^Allow/ };
   await shown(wall).locator('.answers [aria-disabled="false"]').first().waitFor();
   await shown(wall).getByRole("button", allow).first().click();
-  await shown(wall)
-    .getByText(/read-only/)
-    .first()
-    .waitFor();
+  await shown(wall).locator(".toast", { hasText: "read-only" }).first().waitFor();
   assert.equal((await laptop.json("show", asker.id)).state, "approval");
 
   await wall.button("Keep").click();

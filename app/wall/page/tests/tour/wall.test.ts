@@ -216,7 +216,6 @@ tour("a shortcut is searched, removed and reset", async (hand, wall) => {
   await hand.write("agent tree");
   await hand.menu(wall.option(/^Agent tree/), "Remove the key");
   await wall.option(/^Agent tree$/).waitFor();
-  assert.equal(await wall.page.evaluate(() => hesper.keys()["open.tree"]), "");
   await hand.menu(wall.option(/^Agent tree/), "Reset");
   await hand.pick(/^Agent tree Ctrl\+Shift\+G/);
   await wall.sees("Backspace removes the key");

@@ -2,6 +2,7 @@ import type { ContinueConversation, Conversation } from "../../api";
 import { agentOf, learn, machines } from "../../state/pool";
 import { undoable } from "../../state/undo";
 import { showAgent, showWall } from "../../state/view";
+import { clipboard } from "../../terminal/clipboard";
 import { call } from "../../trusted/rpc";
 import { count } from "../../ui/agent";
 import type { MenuItem } from "../../ui/menu";
@@ -52,7 +53,7 @@ async function restore({ id }: Conversation): Promise<void> {
 }
 
 async function copyBrief({ id }: Conversation): Promise<void> {
-  await navigator.clipboard.writeText((await call("history.brief", { id })).brief);
+  await clipboard.write((await call("history.brief", { id })).brief);
   toast({ text: "Copied the brief" });
 }
 
