@@ -222,13 +222,6 @@ async function reshapeTime(browser: Browser, count: number): Promise<number> {
     assert.equal(await preview.evaluate(() => document.documentElement.dataset.edit), `${i}`);
     const drawn = await preview.waitForFunction(() => performance.timeOrigin + Reflect.get(globalThis, "openedAt"));
     const drawnAt = Number(await drawn.jsonValue());
-    console.log(
-      shownAt - savedAt,
-      drawnAt - savedAt,
-      await preview.evaluate(
-        `JSON.stringify([performance.timeOrigin - ${savedAt}, ...performance.getEntries().map(e => e.name.slice(-12) + " " + (e.startTime|0) + "+" + (e.duration|0))])`,
-      ),
-    );
     times.push(Math.max(shownAt, drawnAt) - savedAt);
   }
   return median(times);
