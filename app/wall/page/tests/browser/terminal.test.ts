@@ -153,35 +153,49 @@ scenario("selection, OSC 52, scrollback and find", async (wall) => {
   await wall.shows(agent, /back0/);
 });
 
-scenario("a dropped file reaches a remote agent, and its localhost link is forwarded", async (wall) => {
-  const server = `node -e 'require("http").createServer((q,r)=>r.end("from the studio")).listen(4321,"127.0.0.1",()=>console.log("ready http://localhost:4321/page."))'`;
-  const agent = await studio.start("shell", "server", `${server} & exec sh`);
-  await focused(wall, agent);
-  const lines = (await wall.screen(agent)).split("\n");
-  const row = lines.findIndex((line) => line.includes("http://"));
-  await wall.page.keyboard.down("Control");
-  await wall.page.mouse.click(...(await pointOf(wall, agent, row, lines[row].indexOf("4321"))));
-  await wall.page.keyboard.up("Control");
-  const [opened] = await Promise.all([
-    wall.page.context().waitForEvent("page"),
-    wall.button("Forward and open").click(),
-  ]);
-  await opened.getByText("from the studio").waitFor();
-  assert.match(opened.url(), /\/page$/);
-  await opened.close();
+scenario(
+  "a dropped file and a pasted image reach a remote agent, and its localhost link is forwarded",
+  async (wall) => {
+    const server = `node -e 'require("http").createServer((q,r)=>r.end("from the studio")).listen(4321,"127.0.0.1",()=>console.log("ready http://localhost:4321/page."))'`;
+    const agent = await studio.start("shell", "server", `${server} & exec sh`);
+    await focused(wall, agent);
+    const lines = (await wall.screen(agent)).split("\n");
+    const row = lines.findIndex((line) => line.includes("http://"));
+    await wall.page.keyboard.down("Control");
+    await wall.page.mouse.click(...(await pointOf(wall, agent, row, lines[row].indexOf("4321"))));
+    await wall.page.keyboard.up("Control");
+    const [opened] = await Promise.all([
+      wall.page.context().waitForEvent("page"),
+      wall.button("Forward and open").click(),
+    ]);
+    await opened.getByText("from the studio").waitFor();
+    assert.match(opened.url(), /\/page$/);
+    await opened.close();
 
-  await wall.enter(agent);
-  await wall.page.keyboard.type("cat ");
-  const dataTransfer = await wall.page.evaluateHandle(() => {
-    const transfer = new DataTransfer();
-    transfer.items.add(new File(["dropped bytes\n"], "my notes.txt"));
-    return transfer;
-  });
-  await wall.tile(agent).dispatchEvent("drop", { dataTransfer });
-  await wall.shows(agent, /notes/);
-  await wall.page.keyboard.press("Enter");
-  await wall.shows(agent, /^dropped bytes$/m);
-});
+    await wall.enter(agent);
+    await wall.page.keyboard.type("cat ");
+    const dataTransfer = await wall.page.evaluateHandle(() => {
+      const transfer = new DataTransfer();
+      transfer.items.add(new File(["dropped bytes\n"], "my notes.txt"));
+      return transfer;
+    });
+    await wall.tile(agent).dispatchEvent("drop", { dataTransfer });
+    await wall.shows(agent, /notes/);
+    await wall.page.keyboard.press("Enter");
+    await wall.shows(agent, /^dropped bytes$/m);
+
+    await wall.page.evaluate(async () => {
+      const canvas = new OffscreenCanvas(2, 2);
+      canvas.getContext("2d");
+      await navigator.clipboard.write([new ClipboardItem({ "image/png": await canvas.convertToBlob() })]);
+    });
+    await wall.page.keyboard.type("head -c 4 ");
+    await wall.press("terminal.paste");
+    await wall.shows(agent, /image\.png/);
+    await wall.typeLine("| tail -c 3");
+    await wall.shows(agent, /^PNG/m);
+  },
+);
 
 scenario("a tile heals after its engine traps, a reload, a daemon restart and an outage", async (wall) => {
   const agent = await studio.start("shell", "sturdy", "echo ready; exec sh");
