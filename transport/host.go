@@ -11,6 +11,7 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"maps"
 	"strings"
@@ -21,6 +22,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
 )
 
 // Config sets up a Host. Its callbacks run with no lock held.
@@ -58,9 +60,10 @@ type Peers struct {
 
 // Host is this machine's libp2p node.
 type Host struct {
-	cfg  Config
-	self ID
-	p2p  host.Host
+	cfg     Config
+	self    ID
+	p2p     host.Host
+	puncher *holepunch.Service
 	// instance tells two running machines with one key apart.
 	instance string
 
@@ -102,6 +105,9 @@ func New(cfg Config) (*Host, error) {
 	if h.p2p, err = newLibp2p(cfg.Key, gate{h}); err != nil {
 		return nil, err
 	}
+	if h.puncher, err = newPuncher(h.p2p); err != nil {
+		return nil, errors.Join(err, h.p2p.Close())
+	}
 	h.p2p.Network().Notify(&network.NotifyBundle{ConnectedF: h.connChanged, DisconnectedF: h.connChanged})
 	h.p2p.SetStreamHandlerMatch(protocolPrefix, func(id protocol.ID) bool {
 		return strings.HasPrefix(string(id), protocolPrefix)
@@ -122,7 +128,7 @@ func (h *Host) Close() error {
 	h.mu.Lock()
 	h.stop()
 	h.mu.Unlock()
-	err := h.p2p.Close()
+	err := errors.Join(h.puncher.Close(), h.p2p.Close())
 	h.tasks.Wait()
 	return err
 }

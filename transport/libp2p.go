@@ -12,7 +12,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/p2p/host/observedaddrs"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
@@ -40,12 +39,6 @@ var (
 	strangerLimit = rcmgr.ResourceLimits{Streams: 32, Conns: 8, Memory: 32 * streamWindow}
 	memberLimit   = rcmgr.ResourceLimits{Streams: 2048, Conns: 32, Memory: 4096 * streamWindow}
 )
-
-func init() {
-	// Hole punching needs our public address. libp2p wants it from four
-	// observers, and a pool has one relay.
-	observedaddrs.ActivationThresh = 1
-}
 
 func newLibp2p(private ed25519.PrivateKey, gater connmgr.ConnectionGater) (host.Host, error) {
 	key, err := crypto.UnmarshalEd25519PrivateKey(private)
@@ -76,7 +69,6 @@ func newLibp2p(private ed25519.PrivateKey, gater connmgr.ConnectionGater) (host.
 		libp2p.Identity(key),
 		libp2p.NoListenAddrs,
 		libp2p.EnableRelay(),
-		libp2p.EnableHolePunching(),
 		libp2p.Transport(newRawTCP),
 		libp2p.Transport(websocket.New),
 		libp2p.Security(noise.ID, noise.New),

@@ -126,6 +126,7 @@ func (l *link) closeSpares(conns []network.Conn) {
 // best is relayed.
 func (l *link) redial() {
 	since := time.Now()
+	var punchAt time.Time
 	for l.ctx.Err() == nil {
 		l.h.mu.Lock()
 		state, refused, changed := l.state, l.refused, l.pathsChanged
@@ -142,13 +143,16 @@ func (l *link) redial() {
 			if hurried := l.dialOnce(state.Online); hurried {
 				continue
 			}
+			if state.Online && time.Now().After(punchAt) && l.punch() {
+				punchAt = time.Now().Add(time.Since(since))
+			}
 		}
 		select {
 		case <-l.ctx.Done():
 		case <-next:
 		case <-l.hurry:
 		case <-changed:
-			since = time.Now()
+			since, punchAt = time.Now(), time.Time{}
 			if l.best() == nil && l.id < l.h.self {
 				// Both ends see the loss at once; let the other go first.
 				time.Sleep(50 * time.Millisecond)
@@ -170,6 +174,9 @@ func (l *link) dialOnce(direct bool) (hurried bool) {
 	}
 	l.h.mu.Unlock()
 
+	// libp2p has also noted the member's address outside its NAT. Plain dials to
+	// those from both ends meet, fail, and block the port that a punch needs.
+	l.h.p2p.Peerstore().ClearAddrs(l.peer)
 	ctx, cancel := context.WithCancel(l.ctx)
 	defer cancel()
 	if direct {
