@@ -8,11 +8,16 @@ import (
 	"hesper/node/api"
 	"hesper/node/driver"
 	"hesper/node/driver/shell"
+	"hesper/node/nodetest"
 )
 
 func TestShell(t *testing.T) {
-	forEachCLI(t, []cli{{"bash", shell.Driver{}}, {"sh", shell.Driver{}}}, func(a *agent) {
-		a.start(driver.Launch{Task: "echo one$((1+1))"})
+	forEachCLI(t, []cli{{"bash", shell.Driver{}}, {"sh", shell.Driver{}}, {"zsh", shell.Driver{}}, {"fish", shell.Driver{}}}, func(a *agent) {
+		nodetest.Tool(a, a.name)
+		a.machine.WriteFile(".zshrc", "") // or zsh offers to write one
+		// Without this folder, fish starts by reading every manual page.
+		a.machine.WriteFile(".local/share/fish/generated_completions/none", "")
+		a.start(driver.Launch{Task: `printf 'one%s\n' 2`})
 		s := a.await(api.Done)
 		states := a.states()
 		a.expect(s.Result == "one2" && s.Started && !slices.Contains(states, api.Idle), "went through %v", states)
