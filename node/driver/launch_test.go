@@ -162,3 +162,13 @@ func TestSubscriptionLimit(t *testing.T) {
 		a.await(api.Done)
 	})
 }
+
+func TestALoginDialogIsAQuestion(t *testing.T) {
+	forEachCLI(t, clis[1:2], func(a *agent) {
+		a.machine.WriteFile(".codex/config.toml", strings.Replace(a.machine.ReadFile(".codex/config.toml"), `env_key = "MOCK_KEY"`, "requires_openai_auth = true", 1))
+		a.start(driver.Launch{Task: "@say begun"})
+		shown := a.await(api.Question).Attention
+		a.expect(slices.ContainsFunc(shown.Choices, func(choice string) bool { return strings.Contains(choice, "Sign in") }), "not the login dialog")
+		a.sendLater("1", driver.WaitDialog)
+	})
+}
