@@ -85,6 +85,15 @@ func (s *Store) unload(d *document) {
 	}
 }
 
+// Release frees the memory of a document that will not change again soon.
+func (s *Store) Release(doc Doc) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if d := s.docs[doc]; d != nil && !s.closed {
+		s.unload(d)
+	}
+}
+
 func (s *Store) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

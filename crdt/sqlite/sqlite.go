@@ -37,7 +37,9 @@ func Open(path string, migrations ...string) (*sql.DB, error) {
 	}
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: url.Values{
 		"_txlock": {"immediate"},
-		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(NORMAL)", "journal_size_limit(4194304)", "checkpoint_fullfsync(1)"},
+		// A busy database may fill the page caches of all connections, and the
+		// driver's allocator takes twice a page's size for each.
+		"_pragma": {"busy_timeout(30000)", "cache_size(-512)", "journal_mode(WAL)", "synchronous(NORMAL)", "journal_size_limit(4194304)", "checkpoint_fullfsync(1)"},
 	}.Encode()}
 	db, err := sql.Open("sqlite", dsn.String())
 	if err != nil {

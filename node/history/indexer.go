@@ -56,6 +56,7 @@ type indexer struct {
 	stamps  map[string]stamp
 	queue   map[string]job
 	ordered []string // the keys of queue, newest last; nil if stale
+	written []string // the shards that a backlog was last published in
 }
 
 // stamp is how a source was when it was last read.

@@ -3,6 +3,8 @@ package history
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"hesper/crdt"
 	"hesper/node/history/index"
@@ -38,6 +40,7 @@ func (x *indexer) publish() error {
 		for name, records := range writes {
 			err = cmp.Or(err, x.Docs.Update(x.shard(name), records))
 		}
+		x.releaseAllBut(slices.Collect(maps.Keys(writes)))
 		if err = cmp.Or(err, x.withdraw(hidden)); err != nil {
 			return err
 		}
@@ -45,6 +48,19 @@ func (x *indexer) publish() error {
 			return err
 		}
 	}
+}
+
+// releaseAllBut keeps only the shards in use loaded, as a first indexing passes through every month.
+func (x *indexer) releaseAllBut(inUse []string) {
+	if len(x.queue) == 0 {
+		return
+	}
+	for _, name := range x.written {
+		if !slices.Contains(inUse, name) {
+			x.Docs.Release(x.shard(name))
+		}
+	}
+	x.written = inUse
 }
 
 // withdraw takes records out of their documents, and out of those documents' past.

@@ -286,7 +286,7 @@ func (q *queries) stats(ctx context.Context, f api.HistoryFilter) (api.HistoryTo
 		if totals.Pending, err = q.pending(v); err != nil {
 			return totals, err
 		}
-		err = eachSource(v, func(_ string, src source) { totals.Unreadable = totals.Unreadable.Plus(src.unreadable()) })
+		totals.Unreadable, err = unreadableIn(v)
 		return totals, err
 	})
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,6 +58,21 @@ func eachSource(v *index.View, visit func(id string, src source)) error {
 		}
 		return err
 	})
+}
+
+// unreadableIn adds up all sources. It decodes only the few that name a trouble.
+func unreadableIn(v *index.View) (sum api.Unreadable, err error) {
+	troubles := [][]byte{[]byte(`"unreadable"`), []byte(`"unfinished"`), []byte(`"gone"`), []byte(`"failed"`)}
+	err = v.Notes(sourceNote, sourceNote+"\xff", func(_ string, data []byte) error {
+		if !slices.ContainsFunc(troubles, func(field []byte) bool { return bytes.Contains(data, field) }) {
+			return nil
+		}
+		var src source
+		err := index.DecodeNote(data, &src)
+		sum = sum.Plus(src.unreadable())
+		return err
+	})
+	return sum, err
 }
 
 // unreadable includes what holds only for now.

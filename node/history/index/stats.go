@@ -35,20 +35,13 @@ func (v *View) Totals(f Filter, zone *time.Location) (api.HistoryTotals, error) 
 	if err != nil {
 		return api.HistoryTotals{}, err
 	}
-	calls, held := map[int64]call{}, map[string]bool{}
+	var spent []usageOf
+	held := map[string]bool{}
 	var id int64
 	var usage []byte
 	err = v.each("SELECT id, usage FROM chunks WHERE usage IS NOT NULL", nil, []any{&id, &usage}, func() error {
-		by := spenders[id>>chunkBits]
-		if by == nil {
-			return nil
-		}
-		held[by.id] = true
-		for row := range rows(usage, 7) {
-			earlier, known := calls[row[0]]
-			if !known || cmp.Or(cmp.Compare(row[1], earlier.seen), cmp.Compare(by.id, earlier.by.id), cmp.Compare(by.machine, earlier.by.machine)) < 0 {
-				calls[row[0]] = call{by, row[1], row[2], api.Tokens{Input: row[3], Output: row[4], CacheRead: row[5], CacheWrite: row[6]}}
-			}
+		if by := spenders[id>>chunkBits]; by != nil {
+			held[by.id], spent = true, append(spent, usageOf{by, usage})
 		}
 		return nil
 	})
@@ -56,11 +49,15 @@ func (v *View) Totals(f Filter, zone *time.Location) (api.HistoryTotals, error) 
 		return api.HistoryTotals{}, err
 	}
 	t := tally{filter: f, zone: zone, spent: map[spending]*api.Tokens{}, days: map[int64]string{}}
-	for _, c := range calls {
-		t.add(c)
-	}
+	eachCallOnce(spent, t.add)
 
-	textless, err := v.where("behind OR row NOT IN (SELECT id >> 20 FROM chunks WHERE usage IS NOT NULL)")
+	unheld := matches{}
+	for row, by := range spenders {
+		if !held[by.id] {
+			unheld[row] = 0
+		}
+	}
+	textless, err := v.where("row IN (SELECT value FROM json_each(?))", unheld.rows())
 	slices.SortFunc(textless, Fullest)
 	for _, c := range textless {
 		if !held[c.ID] && c.Worthwhile() {
@@ -69,6 +66,42 @@ func (v *View) Totals(f Filter, zone *time.Location) (api.HistoryTotals, error) 
 		}
 	}
 	return t.totals(), err
+}
+
+// usageOf is the rows of one chunk's calls.
+type usageOf struct {
+	by   *spender
+	rows []byte
+}
+
+// eachCallOnce remembers only the calls that occur twice: a year has a million.
+func eachCallOnce(spent []usageOf, visit func(call)) {
+	var keys []int64
+	for _, u := range spent {
+		for row := range rows(u.rows, 7) {
+			keys = append(keys, row[0])
+		}
+	}
+	slices.Sort(keys)
+	repeated := map[int64]call{}
+	for i := 1; i < len(keys); i++ {
+		if keys[i] == keys[i-1] {
+			repeated[keys[i]] = call{}
+		}
+	}
+	for _, u := range spent {
+		for row := range rows(u.rows, 7) {
+			c := call{u.by, row[1], row[2], api.Tokens{Input: row[3], Output: row[4], CacheRead: row[5], CacheWrite: row[6]}}
+			if earlier, twice := repeated[row[0]]; !twice {
+				visit(c)
+			} else if earlier.by == nil || cmp.Or(cmp.Compare(c.seen, earlier.seen), cmp.Compare(c.by.id, earlier.by.id), cmp.Compare(c.by.machine, earlier.by.machine)) < 0 {
+				repeated[row[0]] = c
+			}
+		}
+	}
+	for _, c := range repeated {
+		visit(c)
+	}
 }
 
 func (v *View) spenders(f Filter) (map[int64]*spender, error) {
