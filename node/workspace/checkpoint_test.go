@@ -184,6 +184,24 @@ func TestCleanedIsWhatGitWouldAdd(t *testing.T) {
 	}
 }
 
+func TestNewWorktreeIsSettledAndShowsAnEditAtOnce(t *testing.T) {
+	t.Parallel()
+	r := build(t, oneCommit+"for i in $(seq 400); do echo old >f$i; done; git add .; git commit -qm more")
+	added := must(r.AddWorktree(t.Context(), filepath.Join(t.TempDir(), "new"), "new"))(t)
+	index, fresh := must(os.Stat(filepath.Join(added.GitDir, "index")))(t), 0
+	for _, path := range must(filepath.Glob(added.Root + "/f*"))(t) {
+		if must(os.Stat(path))(t).ModTime().Unix() >= index.ModTime().Unix() {
+			fresh++
+		}
+	}
+	if fresh >= fewFresh {
+		t.Errorf("git has to read %d files again", fresh)
+	}
+	if got := sh(t, added.Root, "echo new >f99; git --no-optional-locks status --short"); strings.TrimSpace(got) != "M f99" {
+		t.Errorf("after an edit of the same size, the status is %q", got)
+	}
+}
+
 func TestReceivedPathsStayInTheirFolder(t *testing.T) {
 	t.Parallel()
 	for _, path := range []Path{"../out", "/out", ".git/hooks/x", ".GIT/config", "up/out"} {

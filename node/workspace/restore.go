@@ -48,6 +48,9 @@ func (r Repo) restore(ctx context.Context, from *Checkpoint, to Checkpoint, sour
 		if _, err := r.run(ctx, checkout); err != nil {
 			return err
 		}
+		if from == nil {
+			r.settle(ctx)
+		}
 	}
 	if err := r.writeChanges(ctx, dir, to); err != nil {
 		return err

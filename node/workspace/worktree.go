@@ -37,6 +37,7 @@ func (r Repo) AddWorktree(ctx context.Context, path, branch string) (Repo, error
 	if err != nil {
 		return Repo{}, err
 	}
+	added.settle(ctx)
 	return added, r.copyIncluded(ctx, added)
 }
 
