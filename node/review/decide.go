@@ -42,12 +42,7 @@ func (r *Reviewer) unchanged(ctx context.Context, p api.Reviewed) (*view, error)
 // conclude says what is left after a decision, which made the trees base and
 // current. The caller has read all of that, if it had read the diff before.
 func (r *Reviewer) conclude(ctx context.Context, before *view, base, current string, done *api.Decided) (*view, error) {
-	err := r.save(before, func(s *state) {
-		if s.Shown[r.reader(ctx)] == before.version {
-			s.Shown[r.reader(ctx)] = versionOf(base, current)
-		}
-	})
-	if err != nil {
+	if err := r.carryShown(ctx, before, before.version, versionOf(base, current)); err != nil {
 		return nil, err
 	}
 	after, err := r.look(ctx, before.agent, readAnew)
@@ -55,6 +50,15 @@ func (r *Reviewer) conclude(ctx context.Context, before *view, base, current str
 		done.Left, done.Branch = after.size, string(after.now.Branch)
 	}
 	return after, err
+}
+
+// carryShown saves v, and holds a caller who had read one version to the next.
+func (r *Reviewer) carryShown(ctx context.Context, v *view, read, next string) error {
+	return r.save(v, func(s *state) {
+		if s.Shown[r.reader(ctx)] == read {
+			s.Shown[r.reader(ctx)] = next
+		}
+	})
 }
 
 // choice is a set of hunks, by id.

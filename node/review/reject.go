@@ -151,6 +151,6 @@ func (r *Reviewer) undoReject(ctx context.Context, t api.Target) (done api.Decid
 		return done, err
 	}
 	done.Hunks = max(len(after.hunkIDs())-len(v.hunkIDs()), 1)
-	_, err = r.conclude(ctx, v, after.base, after.current, &done)
-	return done, err
+	done.Left, done.Branch = after.size, string(after.now.Branch)
+	return done, r.carryShown(ctx, after, v.version, after.version)
 }
