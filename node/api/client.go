@@ -45,6 +45,7 @@ func NewPeerClient(conn io.ReadWriteCloser) *Client { return newClient(conn, Max
 
 func newClient(conn io.ReadWriteCloser, maxAnswer int) *Client {
 	c := &Client{conn: conn, wire: newWire(conn, maxAnswer, MaxMessage), done: make(chan struct{}), calls: map[string]*pending{}}
+	c.wire.fromDaemon = maxAnswer == maxLocalAnswer
 	go c.receive()
 	return c
 }

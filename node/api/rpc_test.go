@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -181,6 +182,18 @@ func FuzzWire(f *testing.F) {
 		client := NewClient(canned{bytes.NewReader(input), io.Discard})
 		_, _ = testEcho.Call(t.Context(), client, echoParams{})
 		<-client.Done()
+	})
+}
+
+func FuzzPlainResult(f *testing.F) {
+	for _, rest := range []string{`[{"a":"}"}]}`, `{"a":1}`, `1,"error":{"code":1}}`, ` null }`} {
+		f.Add([]byte(`{"jsonrpc":"2.0","id":17,"result":` + rest))
+	}
+	f.Fuzz(func(t *testing.T, line []byte) {
+		var want message
+		if got, ok := plainResult(line); ok && (json.Unmarshal(line, &want) != nil || !reflect.DeepEqual(got, want)) {
+			t.Fatalf("%q was read as %+v, not as %+v", line, got, want)
+		}
 	})
 }
 

@@ -2,11 +2,14 @@ package api
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
 	"slices"
 	"sync"
+
+	"github.com/tidwall/gjson"
 )
 
 const (
@@ -19,6 +22,7 @@ const (
 const (
 	itemMethod   = "$/item"
 	cancelMethod = "$/cancel"
+	resultField  = `,"result":`
 )
 
 func tooLarge(limit int) error {
@@ -60,6 +64,8 @@ type wire struct {
 	out   io.Writer
 
 	maxRead, maxWrite int
+	// fromDaemon says that the other end is this machine's own daemon.
+	fromDaemon bool
 }
 
 func newWire(conn io.ReadWriter, maxRead, maxWrite int) *wire {
@@ -79,10 +85,28 @@ func (w *wire) read() (m message, err error) {
 			return m, err
 		}
 	}
+	if w.fromDaemon {
+		if m, ok := plainResult(w.lines.Bytes()); ok {
+			return m, nil
+		}
+	}
 	if err := json.Unmarshal(w.lines.Bytes(), &m); err != nil {
 		return m, Errorf(Usage, "not a JSON-RPC message: %w", err)
 	}
 	return m, nil
+}
+
+// plainResult takes a result apart as write put it together, in a tenth of the
+// time that encoding/json takes. It sets no limit on nesting, so it is not for peers.
+func plainResult(line []byte) (m message, ok bool) {
+	rest, answers := bytes.CutPrefix(line, []byte(`{"jsonrpc":"2.0","id":`))
+	id := rest[:len(rest)-len(bytes.TrimLeft(rest, "0123456789"))]
+	rest, succeeded := bytes.CutPrefix(rest[len(id):], []byte(resultField))
+	result, whole := bytes.CutSuffix(rest, []byte("}"))
+	if !answers || !succeeded || !whole || !json.Valid(id) || !gjson.ValidBytes(result) {
+		return m, false
+	}
+	return message{Version: "2.0", ID: bytes.Clone(id), Result: bytes.Clone(bytes.TrimSpace(result))}, true
 }
 
 // write sends m in one Write, so a WebSocket carries one message a frame.
@@ -94,14 +118,16 @@ func (w *wire) write(m message) error {
 		return err
 	}
 	if result != nil { // it is one line of JSON already, which Marshal would scan again
-		line = slices.Concat(line[:len(line)-1], []byte(`,"result":`), result, []byte("}"))
+		line = slices.Concat(line[:len(line)-1], []byte(resultField), result, []byte("}\n"))
+	} else {
+		line = append(line, '\n')
 	}
-	if len(line) >= w.maxWrite {
+	if len(line) > w.maxWrite {
 		return tooLarge(w.maxWrite)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, err = w.out.Write(append(line, '\n'))
+	_, err = w.out.Write(line)
 	return err
 }
 
