@@ -1,12 +1,13 @@
 package pool
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -111,22 +112,21 @@ func (a *auditLog) tail(limit int) ([]api.AuditEntry, error) {
 	dir, name := filepath.Split(a.file.Filename)
 	files, err := os.ReadDir(dir) // rotated files sort before the current one
 	entries := []api.AuditEntry{}
-	for _, file := range files {
-		if !strings.HasPrefix(file.Name(), strings.TrimSuffix(name, ".log")) {
+	for _, file := range slices.Backward(files) {
+		if !strings.HasPrefix(file.Name(), strings.TrimSuffix(name, ".log")) || len(entries) == limit {
 			continue
 		}
-		f, err := os.Open(filepath.Join(dir, file.Name()))
-		if err != nil {
-			continue // rotated away
-		}
-		for lines := bufio.NewScanner(f); lines.Scan(); {
+		text, _ := os.ReadFile(filepath.Join(dir, file.Name())) // it may have been rotated away
+		for len(text) > 0 && len(entries) < limit {
+			start := bytes.LastIndexByte(text[:len(text)-1], '\n') + 1
 			var entry api.AuditEntry
-			if json.Unmarshal(lines.Bytes(), &entry) == nil {
-				entries = append(entries[max(0, len(entries)+1-limit):], entry)
+			if json.Unmarshal(text[start:], &entry) == nil {
+				entries = append(entries, entry)
 			}
+			text = text[:start]
 		}
-		_ = f.Close()
 	}
+	slices.Reverse(entries)
 	return entries, err
 }
 
