@@ -20,22 +20,25 @@ var _ = register("operations", `
 	The usual size is 20 agents, 10 projects, 10 drafts, 300 conversations, a repository of 400 files of which 20 change,
 	500 posts and 20 tickets; the other size is ten times each. Files and texts are drawn at random, anew in every run, from Go's
 	own source, and conversations are generated. The agent that works is Claude Code on the scripted model; the team's members
-	only run "hesperctl mcp". Figures are medians of 9 reads or 3 changes. Shown are the slowest, and all that grow faster than
-	the job; -all shows the rest. Operations between daemons count towards those that cause them. Left out: `+leftOutText(),
+	only run "hesperctl mcp". Figures are medians of 9 reads or 3 changes; agents.tidy, wall.signOut and node.shutdown run once. Shown are the slowest and those that grow faster than
+	the job, each through one interface; -all shows every figure. Operations between daemons count towards those that cause them. Left out: `+leftOutText(),
 	func(b *bench) {
 		if missing := untimed(); len(missing) > 0 {
 			b.Fatalf("these operations have no step, and no reason to be left out: %s", strings.Join(missing, ", "))
 		}
 		usual, large := b.timeOperations(1), b.timeOperations(10)
 		names := slices.SortedFunc(maps.Keys(large), func(x, y string) int { return cmp.Compare(large[y], large[x]) })
+		shown := map[string]bool{}
 		for rank, name := range names {
-			if *everyRow || rank < 12 || large[name] > 10*usual[name] || rank == len(names)/2 {
-				what := name
-				if rank == len(names)/2 {
-					what = fmt.Sprintf("The middle one of %d: %s", len(names), name)
-				}
-				b.report(row{what: what, unit: "ms", ours: millis(large[name]), peer: "usual size", theirs: millis(usual[name]), target: atMostTimes(10)})
+			r := row{what: name, unit: "ms", ours: millis(large[name]), peer: "usual size", theirs: millis(usual[name]), target: atMostTimes(10)}
+			step, _, _ := strings.Cut(name, ",")
+			if rank == len(names)/2 {
+				r.what = fmt.Sprintf("The middle one of %d: %s", len(names), name)
+			} else if !*everyRow && (shown[step] || len(shown) >= 12 && r.target.met(r.ours, r.theirs)) {
+				continue
 			}
+			shown[step] = true
+			b.report(r)
 		}
 	})
 
