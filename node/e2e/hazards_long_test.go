@@ -108,16 +108,18 @@ func TestAHundredThousandChangesOfStateLevelOff(t *testing.T) {
 	a, run := limitPuppet(mini, "claude")
 	caps := limitCaps{limitKeeper(a): 40, mini.Daemon().PID(): 150, laptop.Daemon().PID(): 150}
 	var uses [][2]lifeUse
-	for part := 1; part <= 4; part++ {
+	turns := 0
+	for range 4 {
 		caps.during(t, "25,000 changes", func() {
-			run(`perl -e '$|=1; for (1..12500) { for ("working", "done") { print "\e]7501;state=$_\a"; select undef, undef, undef, 0.0005 } }'`)
-			nodetest.Eventually(t, func() error {
-				var seen struct{ Turns int }
-				if laptop.JSON(&seen, "show", a.ID); seen.Turns != part*12500 {
-					return fmt.Errorf("the laptop has seen %d turns", seen.Turns)
-				}
-				return nil
-			})
+			for range 10 {
+				run(`perl -e 'print "\e]7501;state=working\a\e]7501;state=done\a" x 1250'`)
+				turns += 1250
+				nodetest.Await(t, fmt.Sprint("the laptop to see ", turns, " turns"), func() bool {
+					var seen struct{ Turns int }
+					laptop.JSON(&seen, "show", a.ID)
+					return seen.Turns == turns
+				})
+			}
 		})
 		uses = append(uses, [2]lifeUse{lifeMeasure(t, mini), lifeMeasure(t, laptop)})
 	}

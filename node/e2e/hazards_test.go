@@ -116,6 +116,7 @@ func TestADroppedLinkHangsUpNoAgent(t *testing.T) {
 	a := laptop.NewAgent("trap 'touch hung-up' HUP; echo ready-$((1+1))", "--kind", "shell", "--machine", "mini", "--project", mini.Home)
 	term := attachTo(laptop, 80, 24, a.ID)
 	term.Await("ready-2")
+	a = mini.AwaitAgent(a.ID, "a process", func(a nodetest.Agent) bool { return a.PID != 0 })
 	laptop.PowerOff()
 	mini.AwaitOffline(laptop)
 	mini.Ctl("send", a.ID, "echo alive-$$")

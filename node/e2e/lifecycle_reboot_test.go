@@ -95,7 +95,7 @@ func lifeMeasure(t *testing.T, m *nodetest.Machine) (use lifeUse) {
 	_ = filepath.WalkDir(m.StateDir, func(path string, _ fs.DirEntry, _ error) error {
 		if info, err := os.Stat(path); err == nil && !strings.HasSuffix(path, "-wal") { // each log has a size limit
 			use.files, use.bytes = use.files+1, use.bytes+int(info.Size())
-			top, _, _ := strings.Cut(strings.TrimPrefix(path, m.StateDir+"/"), "/")
+			top, _, _ := strings.Cut(poolMust(filepath.Rel(m.StateDir, path)), "/")
 			use.parts[top] += int(info.Size())
 		}
 		return nil

@@ -22,7 +22,10 @@ import (
 	"hesper/pty/sock"
 )
 
-var limitTransferMB = flag.Int("transfer", 256, "the maxTransferMB of TestLimitOfATransfer")
+var (
+	limitTransferMB = flag.Int("transfer", 256, "the maxTransferMB of TestLimitOfATransfer")
+	limitOnline     = flag.Int("online", 4, "how many machines of TestLimitOfMachines stay on; all 64 make 2,016 links")
+)
 
 func TestLimitOfMachines(t *testing.T) {
 	nodetest.NeedNamespaces(t)
@@ -30,17 +33,19 @@ func TestLimitOfMachines(t *testing.T) {
 	first := lab.Node("m0")
 	pool := []*nodetest.Machine{first}
 	for _, size := range []int{16, 32, api.MaxMachines} {
-		limitCaps{first.Daemon().PID(): 400}.during(t, fmt.Sprint("pairing up to ", size), func() {
+		limitCaps{first.Daemon().PID(): 250}.during(t, fmt.Sprint("pairing up to ", size), func() {
 			for len(pool) < size {
+				if len(pool) > *limitOnline {
+					pool[len(pool)-1].PowerOff()
+				}
 				pool = append(pool, lab.Node(fmt.Sprint("m", len(pool))))
 				lab.Pair(first, pool[len(pool)-1])
 			}
-			pool[size-1].AwaitOnline(pool[size-2])
+			pool[size-1].AwaitOnline(pool[1])
 		})
 	}
 	last := pool[len(pool)-1]
-	last.AwaitOnline(pool[1])
-	last.Ctl("profiles", "--machine", "m1")
+	nodetest.Await(t, "the last to control the second", func() bool { return last.Try("profiles", "--machine", "m1").Code == 0 })
 	pool[1].AwaitAgent(last.NewAgent("--kind", "shell").ID, "it to be reachable", func(a nodetest.Agent) bool { return a.Reachable })
 
 	extra := lab.Node("extra")

@@ -96,5 +96,6 @@ func limitPuppet(m *nodetest.Machine, kind string, flags ...string) (a nodetest.
 	m.WriteFile(m.ConfigDir+"/profiles.json", fmt.Sprintf(`{"puppet": {"kind": %q, "argv": [%q]}}`, kind, m.Path("puppet")))
 	m.Run("mkfifo", "orders", "obeyed")
 	a = m.NewAgent(append([]string{"--profile", "puppet"}, flags...)...)
-	return m.Agent(a.ID), func(command string) { m.Run("sh", "-c", `printf '%s\n' "$1" >orders; cat obeyed`, "sh", command) }
+	a = m.AwaitAgent(a.ID, "a process", func(a nodetest.Agent) bool { return a.PID != 0 })
+	return a, func(command string) { m.Run("sh", "-c", `printf '%s\n' "$1" >orders; cat obeyed`, "sh", command) }
 }

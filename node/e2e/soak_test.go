@@ -79,19 +79,21 @@ func soakLevelsOff(t *testing.T, samples []map[string]int) {
 		for n, sample := range samples[:3*third] {
 			peaks[n/third] = max(peaks[n/third], sample[what])
 		}
-		t.Logf("the witness's %s peaked at %v in the three thirds", what, peaks)
+		if peaks[2] != peaks[0] {
+			t.Logf("the witness's %s peaked at %v in the three thirds", what, peaks)
+		}
 		if peaks[2] > peaks[1]*5/4+cmp.Or(soakSlack[what], 512) {
 			t.Errorf("its %s has not levelled off", what)
 		}
 	}
 }
 
-// soakSlack is what a measure may gain besides a quarter. Recordings, History,
-// journals and the copies of conversations grow with the work that is done, up to
-// limits that no soak reaches and that have tests of their own.
+// soakSlack is what a measure may gain besides a quarter. These folders grow with
+// the work that is done, up to limits of size or age that no soak reaches and that
+// have tests of their own. The documents keep a claim for each move.
 var soakSlack = map[string]int{
-	"memory (KB)": 20 << 10, "descriptors": 30,
-	"recordings (KB)": 10 << 10, "history (KB)": 5 << 10, "agents (KB)": 2 << 10, "move (KB)": 2 << 10,
+	"memory (KB)": 20 << 10, "descriptors": 30, "state folder (KB)": 20 << 10,
+	"recordings (KB)": 10 << 10, "history (KB)": 5 << 10, "agents (KB)": 2 << 10, "move (KB)": 2 << 10, "documents.db (KB)": 1 << 10,
 }
 
 func newSoak(t *testing.T) *soak {
@@ -309,9 +311,9 @@ func (s *soak) sample() map[string]int {
 	s.check(err)
 	pages, _ := strconv.Atoi(strings.Fields(string(statm))[1])
 	use := lifeMeasure(s.T, m)
-	sample := map[string]int{"memory (KB)": pages * 4, "descriptors": use.descriptors}
+	sample := map[string]int{"memory (KB)": pages * 4, "descriptors": use.descriptors, "state folder (KB)": use.bytes >> 10}
 	for name, size := range use.parts {
-		sample[filepath.Base(name)+" (KB)"] = size >> 10
+		sample[name+" (KB)"] = size >> 10
 	}
 	return sample
 }
