@@ -48,7 +48,7 @@ func (r Repo) restore(ctx context.Context, from *Checkpoint, to Checkpoint, sour
 		if _, err := r.run(ctx, checkout); err != nil {
 			return err
 		}
-		if from == nil {
+		if from == nil && source.outer == r { // a copy from RestoreFrom may never be looked at again
 			r.settle(ctx)
 		}
 	}
