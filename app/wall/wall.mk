@@ -1,5 +1,7 @@
 # The wall's page: installed, bundled into app/wall/dist, linted and type-checked.
+# Its tools also check the only other TypeScript, OpenCode's plugin.
 WALL_PAGE := app/wall/page
+BIOME := '$(CURDIR)/$(WALL_PAGE)/node_modules/.bin/biome'
 GENERATED += wall-page
 LINTS += wall-lint
 
@@ -12,7 +14,9 @@ wall-page: $(WALL_PAGE)/node_modules/.package-lock.json
 	go run ./app/wall/generate
 
 wall-lint: wall-page
-	cd $(WALL_PAGE) && node_modules/.bin/tsc && node_modules/.bin/biome ci --error-on-warnings
+	cd $(WALL_PAGE) && node_modules/.bin/tsc && $(BIOME) ci --error-on-warnings
+	cd node/driver/opencode && $(BIOME) ci --error-on-warnings plugin.ts
 
 wall-format: wall-page
-	cd $(WALL_PAGE) && node_modules/.bin/biome check --write
+	cd $(WALL_PAGE) && $(BIOME) check --write
+	cd node/driver/opencode && $(BIOME) check --write plugin.ts

@@ -13,8 +13,8 @@ import (
 	"hesper/node/driver"
 )
 
-//go:embed plugin.js
-var plugin string
+//go:embed plugin.ts
+var plugin []byte
 
 const configVariable = "OPENCODE_CONFIG_CONTENT"
 
@@ -33,6 +33,7 @@ func (Driver) Command(l driver.Launch) (driver.Command, error) {
 			return driver.Command{}, api.Errorf(api.Usage, "%s is not a JSON object: %w", configVariable, err)
 		}
 	}
+	breakDeadLocks(l.Place)
 	var cmd driver.Command
 	argv, model := driver.CutFlag(l.Argv, "--model", "-m")
 	if l.Model != "" {
@@ -62,7 +63,7 @@ func (Driver) Command(l driver.Launch) (driver.Command, error) {
 	return cmd, err
 }
 
-// writePlugin stores the plugin with this launch's settings at its top.
+// writePlugin stores the plugin, and this launch's settings beside it.
 func writePlugin(l driver.Launch, conversation, model string) (string, error) {
 	servers, trusted := object{}, []string{}
 	for _, server := range l.MCP {
@@ -87,8 +88,11 @@ func writePlugin(l driver.Launch, conversation, model string) (string, error) {
 		settings["instructions"] = path
 	}
 	data, err := json.Marshal(settings)
+	if err == nil {
+		_, err = l.WriteFile("plugin.json", data)
+	}
 	if err != nil {
 		return "", err
 	}
-	return l.WriteFile("hesper.js", []byte("const launch = "+string(data)+"\n"+plugin))
+	return l.WriteFile("hesper.ts", plugin)
 }
