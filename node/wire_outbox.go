@@ -30,7 +30,12 @@ func (n *Node) wireOutbox() (err error) {
 		if !c.Removed {
 			return
 		}
-		if err := errors.Join(n.Outbox.Forget(c.Old.ID, c.Old.Suspended), n.Attachments.Forget(c.Old.ID)); err != nil {
+		moved := c.Old.Suspended
+		err := n.Outbox.Forget(c.Old.ID, moved)
+		if !moved { // only the mover knows whether they have arrived
+			err = errors.Join(err, n.Attachments.Forget(c.Old.ID))
+		}
+		if err != nil {
 			slog.Warn("cannot drop an agent's messages", "agent", c.Old.ID, "err", err)
 		}
 	}))

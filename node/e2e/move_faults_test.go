@@ -129,6 +129,8 @@ func takeOverWhenCutOff(t *testing.T, kind string) {
 	gittest.Sh(t, p.dir, "echo cut off >late")
 	p.ask(p.laptop, agent.ID, "only on the laptop")
 	late := gittest.State(t, p.dir)
+	var attached []struct{ Path string }
+	p.laptop.JSON(&attached, "attach-file", agent.ID, p.dir+"/late")
 	p.mini.AwaitOffline(p.laptop)
 	var taken movedAgent
 	p.mini.JSON(&taken, "move", agent.ID, "--to", "mini", "--takeover")
@@ -144,6 +146,7 @@ func takeOverWhenCutOff(t *testing.T, kind string) {
 	p.expectState(p.dir, late)
 	p.expectState(now.Dir, state)
 	nodetest.Await(t, "word in the queue", func() bool { return strings.Contains(p.mini.Ctl("queue"), "mini took it over") })
+	moveExpect(t, p.laptop.ReadFile(attached[0].Path), "cut off")
 	// Even a move back leaves the laptop's side of the conversation, and of the work, as it was.
 	back := p.move(agent.ID, "--to", "laptop")
 	p.expectState(back.Dir, state)

@@ -152,6 +152,11 @@ func (t *target) adopt(ctx context.Context, a *arrival, decided *claim) (r agent
 	if err := t.importConversation(ctx, a, &r); err != nil {
 		return r, false, err
 	}
+	if a.Mirror != "" {
+		if err := a.Mirror.attachments().linkInto(t.Attachments(a.Agent)); err != nil {
+			return r, false, err
+		}
+	}
 	t.introduce(a, &r, decided, was)
 	if decided != nil && decided.Takeover {
 		if err := t.claims.state(*decided); err != nil {
@@ -195,11 +200,6 @@ func (t *target) house(ctx context.Context, a *arrival, r *agent.Record) (err er
 }
 
 func (t *target) importConversation(ctx context.Context, a *arrival, r *agent.Record) error {
-	if a.Mirror != "" {
-		if err := a.Mirror.attachments().linkInto(t.Attachments(a.Agent)); err != nil {
-			return err
-		}
-	}
 	if !a.Mirror.hasConversation() {
 		r.Session, r.Used, r.Fork = "", false, false
 		return nil

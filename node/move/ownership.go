@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -161,7 +162,10 @@ func (m *Mover) forget(id api.AgentID) error {
 	if !m.released(id) {
 		return nil
 	}
-	return m.Host.Release(m.life, id)
+	if err := m.Host.Release(m.life, id); err != nil {
+		return err
+	}
+	return os.RemoveAll(m.Attachments(id))
 }
 
 // persist repeats a call to a machine until it gets through.
