@@ -43,10 +43,13 @@ func (q *queries) replay(ctx context.Context, ref api.ConversationRef, emit func
 			began, next.After = true, part.End+api.Duration(longestPause)
 			return emit(part)
 		})
-		if err != nil && (began || ctx.Err() != nil) {
-			return err
-		} else if err != nil && api.CodeOf(err) != api.NotFound {
+		switch code := api.CodeOf(err); {
+		case err == nil, !began && code == api.NotFound:
+		case !began && (code == api.Unavailable || code == api.Forbidden):
 			missing = err
+			api.Progress(ctx, api.Step{Text: fmt.Sprintf("the part on %s is left out: %v", q.Pool.Name(c.Machine), err)})
+		default:
+			return err
 		}
 	}
 	if next.After == 0 {
