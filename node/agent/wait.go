@@ -121,6 +121,9 @@ func (w *waiter) run(ctx context.Context, roster *Roster) error {
 		if slices.Contains(w.ids, a.ID) {
 			w.began[a.ID] = a
 			w.see(a)
+			if _, arrived := w.arrived[a.ID]; !arrived && a.State == api.Exited && w.changed(a) && !w.Any {
+				return api.Errorf(api.Failed, "%s exited before it was %s", a.ID, w.Until)
+			}
 		}
 	}
 	if len(w.began) < len(w.ids) {
@@ -171,12 +174,17 @@ func (w *waiter) accepts(a api.Agent) bool {
 
 func (w *waiter) over() bool { return len(w.arrived) == len(w.ids) || w.Any && len(w.arrived) > 0 }
 
-func (w *waiter) see(a api.Agent) {
+// changed reports whether an agent has left the state in which the wait found it.
+func (w *waiter) changed(a api.Agent) bool {
 	from := w.began[a.ID].Moment()
 	if i := slices.IndexFunc(w.From, func(m api.Moment) bool { return m.ID == a.ID }); i >= 0 {
 		from = w.From[i]
 	}
-	if !a.Reachable || w.Next && a.Since.Equal(from.Since) && a.Turns == from.Turns {
+	return !a.Since.Equal(from.Since) || a.Turns != from.Turns
+}
+
+func (w *waiter) see(a api.Agent) {
+	if !a.Reachable || w.Next && !w.changed(a) {
 		return
 	}
 	// A send waits for a dialog to close, so it cannot hold up a wait for one.
