@@ -263,6 +263,9 @@ func (d *delivery) begin(m *Machine, s *send, screen *Screen) (move, error) {
 	case composer == Drafted && m.bounced(screen):
 		// Ctrl-C empties the prompt. A second would quit.
 		return move{key: writeKey(verbClear, m, d.Key), input: Input{Keys: "\x03"}}, nil
+	case !ours && d.NoSubmit && m.TextSeq < m.Last.Seq && m.Now.Sub(m.Last.At) < nudgeTime:
+		// A CLI confirms a prompt before it clears it away, and that is nobody's draft.
+		return again(m, d.began, ""), nil
 	case composer == Drafted && !joins:
 		return again(m, d.began, WaitDraft), nil
 	}

@@ -76,7 +76,9 @@ func unknownCommand(a *agent) {
 
 func leftInPrompt(a *agent) {
 	first, second := a.word(), a.word()
+	a.send("@say just before")
 	a.must(a.run.Deliver(a.ctx(), driver.Message{Key: first, Text: first + " ", NoSubmit: true, Command: true}))
+	a.eventually("reply", func() bool { s := a.status(); return s.State == api.Done && s.Result == "just before" })
 	a.send(second)
 	a.expect(a.asked(second).Prompt == first+" "+second, "the prompt is %q", a.asked(second).Prompt)
 	a.await(api.Done)
