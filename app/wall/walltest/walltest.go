@@ -82,8 +82,11 @@ func NewStage(t nodetest.T) *Stage {
 	s := &Stage{Lab: lab, t: t, Laptop: lab.Node("laptop", "--allow-shell"), Studio: lab.Node("studio", "--allow-shell")}
 	for _, m := range []*nodetest.Machine{s.Laptop, s.Studio} {
 		m.InstallAgents()
-		m.Project("api")
-		m.Project("site")
+		for _, name := range []string{"api", "site"} {
+			// With one date the first commits are equal, which makes the two copies one project.
+			const date = "2026-01-01T12:00:00Z"
+			m.Run("env", "GIT_COMMITTER_DATE="+date, "git", "-C", m.Project(name), "commit", "--quiet", "--amend", "--no-edit", "--date", date)
+		}
 	}
 	return s
 }
