@@ -2,6 +2,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Agent } from "../api";
 import { run, useCommands } from "../commands/registry";
 import { dialog, page, select, view } from "../state/view";
+import { whileVisible } from "../terminal/mount";
 import { Terminal, type Typing } from "../terminal/terminal";
 import { answer, answerItems, choicesOf, isDeliberate, useSettled } from "../trusted/answer";
 import { call } from "../trusted/rpc";
@@ -38,8 +39,14 @@ export function Tile({ agent, active, fullSize, ...placed }: Props) {
   const [finding, setFinding] = useState(false);
   const [dropping, setDropping] = useState(false);
   const settled = useSettled(agent.attention?.id ?? "");
-  // Its keys wait also when the selection, and not the request, is what is new.
-  const keysSettled = useSettled(isSelected && !active ? (agent.attention?.id ?? "") : "") && settled;
+  // Its keys wait also when the selection or the scrolling, and not the request, is what is new.
+  const request = isSelected && !active ? (agent.attention?.id ?? "") : "";
+  const [inSight, setInSight] = useState(false);
+  const keysSettled = useSettled(inSight ? request : "") && settled;
+  useLayoutEffect(() => {
+    const bar = request && element.current?.querySelector(".tile-foot");
+    return bar ? whileVisible(bar, setInSight) : undefined;
+  }, [request]);
 
   useScrolledTo(element, isSelected, `${fullSize} ${view.value.layout}`);
   const isInFront = isSelected && !page.value && !dialog.value;
@@ -124,6 +131,7 @@ function TileCommands({ agent, settled, onFind }: { agent: Agent; settled: boole
   const give = (decision: string) => (event?: KeyboardEvent) => {
     const chosen = choice(decision);
     if (chosen && event && settled && isDeliberate(event)) answer(agent, chosen);
+    else if (chosen) (event?.target as Element | undefined)?.scrollIntoView({ block: "nearest", inline: "nearest" });
   };
   useCommands({
     "answer.allow": (event) => (choice("allow") ? give("allow")(event) : select(agent.id, true)),

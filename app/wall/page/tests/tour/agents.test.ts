@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { before } from "node:test";
 import type { Agent } from "../../src/api";
 import { byKeyboard, type Hand, tour } from "../hand";
-import { eventually, laptop, paired, studio } from "../lab";
+import { eventually, laptop, paired, shell, studio } from "../lab";
 
 before(paired);
 
@@ -64,6 +64,24 @@ tour("requests are answered on the tile, in its menu and in the inbox", async (h
   else await wall.option(/^asker/).dblclick();
   await wall.tilesAre("asker");
 });
+
+if (byKeyboard) {
+  tour("a key brings a request into sight before it answers it", async (hand, wall) => {
+    const { page } = wall;
+    const agent = await laptop.start("claude", "above", "@esc touch unseen");
+    for (const name of ["one", "two", "three"]) await shell(name);
+    await page.setViewportSize({ width: 400, height: 340 });
+    await wall.open();
+    await wall.tile(agent).locator('.answers [aria-disabled="false"]').first().waitFor();
+    await page.mouse.move(200, 200);
+    await page.mouse.wheel(0, 2000);
+    await page.waitForFunction((id) => !hesper.terminals.get(id)?.screen.grid(), agent.id);
+    await page.keyboard.press("Enter", { delay: 600 });
+    await page.waitForFunction(() => document.querySelector(".wall")?.scrollTop === 0);
+    assert.equal((await laptop.json("show", agent.id)).state, "approval");
+    await answerOnTile(hand, agent, "Allow", "Enter");
+  });
+}
 
 tour(
   "a notification tells of a request and of work to review, and opens it",
