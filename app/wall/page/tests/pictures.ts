@@ -14,7 +14,7 @@ const wanted = (name: string) => new RegExp(process.env.SHOTS ?? "").test(name);
 
 async function picture(wall: Wall, name: string): Promise<void> {
   if (!wanted(name)) return;
-  for (const colorScheme of ["dark", "light"] as const) {
+  for (const colorScheme of ["light", "dark"] as const) {
     await wall.page.emulateMedia({ colorScheme });
     await wall.page.locator(`html[data-theme=${colorScheme}]`).waitFor();
     await wall.isAccessible().catch((error) => wall.faults.push(`${name}, ${colorScheme}: ${error.message}`));
@@ -45,7 +45,7 @@ async function withTeam(wall: Wall): Promise<void> {
   await laptop.ctl("tickets", "new", "Back off between retries", tool("mcp__hesper__hesper_tickets_spec", spec));
   await laptop.ctl("tickets", "new", "Show an upload’s progress", "@stall");
   await wall.open("channels");
-  await wall.page.locator(".team-post.is-question").getByRole("button").click();
+  await wall.page.locator(".team-post.is-question").getByLabel("Open the thread").click();
   await picture(wall, "06-channels");
   await wall.open("tickets");
   await wall.page.getByText("Needs your approval").click();
@@ -86,7 +86,13 @@ scenario(
     await picture(wall, "00-draft");
     await wall.button("Discard the draft").click();
 
-    await laptop.do("pair");
+    await wall.open("pair");
+    const invite = await page.getByLabel("This machine’s invite", { exact: true }).inputValue();
+    const pairing = studio.do("run", "sh", "-c", 'echo y | hesperctl pair "$1"', "sh", invite);
+    await wall.button("The codes match").and(page.locator('[aria-disabled="false"]')).waitFor();
+    await picture(wall, "00-code");
+    await wall.button("The codes match").click();
+    await pairing;
     const first = await studio.start(
       "claude",
       "retry uploads",
@@ -149,7 +155,8 @@ scenario(
     await page.setViewportSize(desktop);
 
     if (process.env.SHOTS && !/16|64/.test(process.env.SHOTS)) return;
-    let started = (await laptop.all()).filter(({ background }) => !background).length;
+    await laptop.ctl("team", "down");
+    let started = (await laptop.all()).length;
     for (const count of [16, 64]) {
       for (; started < count; started++) {
         const machine = started % 3 ? laptop : studio;
@@ -163,9 +170,17 @@ scenario(
       await allPainted(wall, 12);
       await everySurface(wall, `${count}`);
     }
+    await page.mouse.wheel(0, 1000);
+    await wall.press("open.palette");
+    await wall.typeLine("rename");
+    await picture(wall, "64-prompt");
+    await page.keyboard.press("Escape");
     await studio.do("cut");
     await wall.sees(/studio is offline/);
     await picture(wall, "64-offline");
+    await wall.open("machines");
+    await picture(wall, "64-offline-machines");
+    await wall.open("wall");
     await studio.do("heal");
     await wall.page
       .getByText(/studio is offline/)

@@ -127,7 +127,7 @@ export function scenario(name: string, body: (wall: Wall) => Promise<void>, opti
   if (!shared) after(async () => (await shared)?.close());
   const browser = shared ?? launch();
   shared = browser;
-  test(name, async (t) => {
+  test(name, { timeout: 15 * patience }, async (t) => {
     const wall = await Wall.create(await browser, options);
     try {
       await body(wall);

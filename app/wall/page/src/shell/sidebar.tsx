@@ -55,6 +55,11 @@ function Group({
   );
 }
 
+/** On a narrow screen the sidebar lies over what was chosen in it. */
+function closeIfOverlaid({ currentTarget }: MouseEvent): void {
+  if (getComputedStyle(currentTarget as Element).position === "fixed") changeView({ sidebar: false });
+}
+
 export function Sidebar() {
   const { project, machine } = view.value;
   const show = (change: Partial<View>) => {
@@ -63,7 +68,7 @@ export function Sidebar() {
   };
   const behind = agents.value.filter((agent) => agent.background);
   return (
-    <nav class="sidebar" aria-label="Sidebar" onMouseDown={keepFocus} onKeyDown={moveFocus}>
+    <nav class="sidebar" aria-label="Sidebar" onMouseDown={keepFocus} onKeyDown={moveFocus} onClick={closeIfOverlaid}>
       <Item
         icon={LayoutGrid}
         title="All agents"

@@ -16,7 +16,8 @@ export interface Band {
 
 export interface Arrangement {
   tiles: Map<string, Rect>;
-  labels: Array<Band & Rect>;
+  /** `reach` is the height of a label together with its tiles. */
+  labels: Array<Band & Rect & { reach: number }>;
   width: number;
   height: number;
 }
@@ -28,7 +29,7 @@ interface Area {
 
 const labelHeight = 24;
 /** Below these a tile says nothing, so the wall scrolls instead. */
-const least = { width: 340, height: 170, column: 460 };
+const least = { width: 340, height: 150, column: 460 };
 /** The shape in which a terminal shows most. */
 const idealAspect = 1.5;
 
@@ -78,7 +79,14 @@ function grid(bands: Band[], columns: number, { width, height }: Area): Arrangem
     const starts = [...shelf.map((band) => result.tiles.get(band.ids[0])?.x ?? 0), width];
     if (label)
       result.labels.push(
-        ...shelf.map((band, i) => ({ ...band, x: starts[i], y: top, width: starts[i + 1] - starts[i], height: label })),
+        ...shelf.map((band, i) => ({
+          ...band,
+          x: starts[i],
+          y: top,
+          width: starts[i + 1] - starts[i],
+          height: label,
+          reach: result.height - top,
+        })),
       );
   }
   return result;

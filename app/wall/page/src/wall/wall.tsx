@@ -44,28 +44,32 @@ export function Wall({ hidden }: { hidden: boolean }) {
     >
       {order.value.length === 0 && <NoTiles />}
       <div class="tiles" hidden={tiles.size === 0} style={{ width: `${width - 1}px`, height: `${height - 1}px` }}>
-        {labels.map(({ name, ids: members, x, y, width }) => {
+        {labels.map(({ name, ids: members, x, y, width, reach }) => {
           const waiting = members.flatMap((id) => byId.get(id) ?? []).filter(needsYou).length;
           return (
-            <h2
+            <div
               key={name}
-              class="band"
-              style={{ left: `${x}px`, top: `${y}px`, width: `${width}px` }}
-              onContextMenu={(event) =>
-                openMenu(event, name || "Wall", [...projectItems(name), ...itemsMatching(/^layout\.(?!next)/)])
-              }
+              class="band-area"
+              style={{ left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${reach}px` }}
             >
-              <button
-                type="button"
-                class="clip"
-                title="Show only this project"
-                onClick={() => changeView({ project: name })}
+              <h2
+                class="band"
+                onContextMenu={(event) =>
+                  openMenu(event, name || "Wall", [...projectItems(name), ...itemsMatching(/^layout\.(?!next)/)])
+                }
               >
-                {name || "No project"}
-              </button>
-              <span class="muted">{members.length}</span>
-              {waiting > 0 && <span class="signal-text">{waiting} waiting</span>}
-            </h2>
+                <button
+                  type="button"
+                  class="clip"
+                  title="Show only this project"
+                  onClick={() => changeView({ project: name })}
+                >
+                  {name || "No project"}
+                </button>
+                <span class="muted">{members.length}</span>
+                {waiting > 0 && <span class="signal-text">{waiting} waiting</span>}
+              </h2>
+            </div>
           );
         })}
         {ids.map((id) => {

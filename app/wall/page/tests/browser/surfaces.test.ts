@@ -93,6 +93,8 @@ scenario("layouts, moving about, the palette, filters and desks", async (wall) =
   await wall.tilesAre("two");
   await page.setViewportSize({ width: 375, height: 700 });
   assert.equal(await page.evaluate(() => document.querySelector(".header")?.scrollWidth), 375);
+  await wall.button(/^api/, page.getByRole("navigation", { name: "Sidebar" })).click();
+  await page.locator(".sidebar").waitFor({ state: "detached" });
 });
 
 scenario("close, undo, background, kill, rename, a shell beside, and a window of its own", async (wall) => {

@@ -7,9 +7,9 @@ tour("a machine is paired, renamed, forwarded to, drained, taken over from and r
   const { page } = wall;
   await wall.open();
   await hand.run("open.pair");
-  await hand.button("Copy this machine’s invite");
-  await studio.do("write", "invite", await page.evaluate(() => navigator.clipboard.readText()));
-  const other = studio.do("run", "sh", "-c", 'echo y | hesperctl pair --json "$(cat invite)"');
+  const other = studio.do("run", "sh", "-c", "echo y | hesperctl pair --json >steps");
+  const { invite } = await eventually(async () => JSON.parse(await studio.do("run", "head", "-1", "steps")));
+  await hand.submit(invite, "Pair");
   await hand.button("The codes match");
   await other;
   await wall.sees("Paired with studio");

@@ -34,7 +34,9 @@ tour("the wall is changed, previewed, kept and put back", async (hand, wall) => 
   await hand.run("open.changes");
   await hand.pick("Go back to the stock wall");
   await hand.confirm("Go back");
-  await eventually(async () => assert.equal((await edits()).kept, ""));
+  await page.locator("script[data-version]").waitFor({ state: "detached" });
+  await page.locator(".wall").waitFor({ state: "attached" });
+  assert.equal((await edits()).kept, "");
 });
 
 tour("a team is talked to, and its ticket is sent back, approved, assigned and dropped", async (hand, wall) => {
@@ -52,6 +54,10 @@ tour("a team is talked to, and its ticket is sent back, approved, assigned and d
   await page.getByRole("log", { name: "Thread" }).getByText("And welcome").waitFor();
   await wall.isAccessible();
   await hand.button("Close the thread");
+  const question = { kind: "question", channel: "team", text: "Cap the pause?", choices: ["Cap it", "Leave it"] };
+  await laptop.ctl("post", "zeus", `@zeus ${tool("mcp__hesper__hesper_team_post", question)}`);
+  await hand.button("Cap it");
+  await eventually(async () => assert.deepEqual(await laptop.json("queue"), []));
   await hand.set(page.getByLabel("Permission mode"), "Allow safe work");
   await eventually(async () => assert.match(await laptop.ctl("team", "ls"), /safe/));
 

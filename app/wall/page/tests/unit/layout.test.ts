@@ -25,7 +25,7 @@ test("every layout covers its area with tiles and labels, and none overlaps", ()
         width * height,
       );
       assert.ok(width >= area.width && height >= area.height, `${layout} leaves a gap`);
-      assert.ok([...tiles.values()].every((tile) => tile.height >= 170 && tile.width >= 320));
+      assert.ok([...tiles.values()].every((tile) => tile.height >= 150 && tile.width >= 320));
       const overlaps = rects.some((a) =>
         rects.some(
           (b) => a !== b && a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height,

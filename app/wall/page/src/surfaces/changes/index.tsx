@@ -14,7 +14,7 @@ async function edit(task: string): Promise<void> {
 }
 
 async function reset(): Promise<void> {
-  const text = "Your edits stay in the history of the wall's repository.";
+  const text = "Your edits stay in the history of the wall’s repository.";
   if (await confirm({ title: "Go back to the stock wall?", text, action: "Go back" }))
     await attempt(call("wall.reset", {}));
 }
@@ -44,7 +44,7 @@ function View({ params }: SurfaceProps) {
       query={params.query}
       empty="For example: “Show each agent’s token count in its title.”"
       fromQuery={fromQuery}
-      footer={problem || "An agent edits the wall's source. You see a preview, and keep or undo it."}
+      footer={problem || "An agent edits the wall’s source. You see a preview, and keep or undo it."}
     />
   );
 }

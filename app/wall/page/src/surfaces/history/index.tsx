@@ -49,14 +49,15 @@ function View({ params }: SurfaceProps) {
   const tools = (
     <>
       <Tabs label="Show" options={["Conversations", "Archived", "Usage"]} value={tab} onChange={setTab} />
-      <span class="grow" />
-      {choice("project", projectNames.value)}
-      {choice(
-        "machine",
-        machines.value.map(({ name }) => name),
-      )}
-      {choice("kind", Object.keys(cliNames))}
-      <Select label="Period" any="Any time" options={Object.keys(periods)} value={period} onChange={setPeriod} />
+      <div class="filters">
+        {choice("project", projectNames.value)}
+        {choice(
+          "machine",
+          machines.value.map(({ name }) => name),
+        )}
+        {choice("kind", Object.keys(cliNames))}
+        <Select label="Period" any="Any time" options={Object.keys(periods)} value={period} onChange={setPeriod} />
+      </div>
     </>
   );
   return (

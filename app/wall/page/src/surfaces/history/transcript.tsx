@@ -20,7 +20,7 @@ function Entry({
   const marked = <Marked text={text} matches={matches} />;
   if (type === "prompt" || type === "answer") {
     return (
-      <div class={`said ${type}`} data-hit={isHit}>
+      <div class={`said prose ${type}`} data-hit={isHit}>
         <span class="unseen">{type === "prompt" ? "You: " : "Agent: "}</span>
         {type === "prompt" ? <p>{marked}</p> : <Prose text={text} matches={matches} />}
       </div>

@@ -33,7 +33,7 @@ function Card({ machine, forwards, onForward }: { machine: Machine; forwards: Fo
   const working = own.filter((agent) => agent.state === "working").length;
   const menu = (event: MouseEvent) => openMenu(event, name, machineItems(machine, onForward));
   const facts: Array<[string, unknown]> = [
-    ["Agents", `${own.length}${working && online ? `, ${working} working` : ""}`],
+    ["Agents", `${own.length}${working && online ? ` · ${working} working` : ""}`],
     ["Load", online && cpus && `${load.toFixed(2)} on ${count(cpus, "core")}`],
     ["Memory", online && machine.freeMemory && `${gigabytes(machine.freeMemory)} free`],
     ["Battery", online && battery && `${battery.percent}%${battery.onBattery ? "" : ", plugged in"}`],

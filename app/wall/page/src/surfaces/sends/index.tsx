@@ -24,7 +24,7 @@ function View({ params }: SurfaceProps) {
       label="Waiting messages"
       items={items}
       empty={error?.message ?? "No message is waiting."}
-      footer="Choose a message to cancel it."
+      footer={items.length > 0 && "Choose a message to cancel it."}
     />
   );
 }

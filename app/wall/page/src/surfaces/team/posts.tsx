@@ -1,12 +1,16 @@
 import { MessageSquare } from "icons";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Post, Team } from "../../api";
+import { queue } from "../../state/pool";
+import { parseRoute } from "../../state/view";
 import { copy } from "../../terminal/clipboard";
+import { AnswerButtons, useSettled } from "../../trusted/answer";
 import { call, type Failure, follow } from "../../trusted/rpc";
 import { clock } from "../../ui/agent";
 import { Button, IconButton } from "../../ui/controls";
 import { isOnText, openMenu } from "../../ui/menu";
 import { Failed } from "../../ui/query";
+import { Prose } from "../../ui/text";
 import { attempt, sentence, toast } from "../../ui/toasts";
 import { nameOf } from "./teams";
 
@@ -70,6 +74,9 @@ export function Posts({ team, channel, thread, onThread }: PostsProps) {
 }
 
 function Entry({ post, channel, onThread }: { post: Post } & Pick<PostsProps, "channel" | "onThread">) {
+  // A question that is still open has an entry in the queue, which leads to its thread.
+  const asking = queue.value.find(({ labels }) => parseRoute(labels?.link ?? "").params.thread === post.id);
+  const settled = useSettled(asking?.attention?.id ?? "");
   const items = [
     ...(onThread ? [{ title: "Open the thread", run: () => onThread(post) }] : []),
     { title: "Copy the text", run: () => copy(post.text) },
@@ -82,13 +89,19 @@ function Entry({ post, channel, onThread }: { post: Post } & Pick<PostsProps, "c
       <header>
         <b>{nameOf(post.from)}</b>
         {post.to && <span class="muted">to {nameOf(post.to)}</span>}
-        {post.kind !== "message" && <span class="badge">{post.kind}</span>}
+        {post.kind !== "message" && <span class={asking ? "badge needs-you" : "badge"}>{post.kind}</span>}
         {post.channel !== channel && <span class="muted">in #{post.channel}</span>}
         <span class="muted figures">{when(post.time)}</span>
         {onThread && <IconButton icon={MessageSquare} label="Open the thread" onClick={() => onThread(post)} />}
       </header>
-      <p class="team-text">{post.text}</p>
-      {post.choices && <p class="muted">Choices: {post.choices.join(" · ")}</p>}
+      <div class="team-text prose">
+        <Prose text={post.text} />
+      </div>
+      {asking ? (
+        <AnswerButtons agent={asking} settled={settled} />
+      ) : (
+        post.choices && <p class="muted">Choices: {post.choices.join(" · ")}</p>
+      )}
       {post.problem && <p class="danger-text">Not acted on: {post.problem}</p>}
     </article>
   );
@@ -99,7 +112,8 @@ function Composer({ team, channel, thread }: Place) {
   const [text, setText] = useState(sessionStorage.getItem(slot) ?? "");
   const [sending, setSending] = useState(false);
   const field = useRef<HTMLTextAreaElement>(null);
-  useLayoutEffect(() => field.current?.focus(), []);
+  // On a touch screen the keyboard would cover the posts.
+  useLayoutEffect(() => (matchMedia("(pointer: coarse)").matches ? undefined : field.current?.focus()), []);
   const write = (next: string) => {
     setText(next);
     if (next) sessionStorage.setItem(slot, next);
@@ -139,7 +153,7 @@ function Composer({ team, channel, thread }: Place) {
         ref={field}
         class="field"
         aria-label={label}
-        placeholder={`${label}; @ picks who wakes`}
+        placeholder={`${label} · @ picks who wakes`}
         rows={Math.min(8, text.split("\n").length)}
         value={text}
         readOnly={sending}

@@ -8,6 +8,7 @@ import { Button, IconButton, Page } from "../../ui/controls";
 import { type MenuItem, openMenu } from "../../ui/menu";
 import { ask } from "../../ui/prompts";
 import { Failed, useQuery } from "../../ui/query";
+import { Prose } from "../../ui/text";
 import { attempt, toast } from "../../ui/toasts";
 import type { Surface, SurfaceProps } from "../surface";
 import { allTickets, go, hasTeam, NoTeam, nameOf, TeamTools, teamOf } from "./teams";
@@ -143,7 +144,7 @@ function Detail({ team, card, onClose }: { team: Team; card: Ticket; onClose(): 
       </div>
       <div class="page-body team-ticket" tabIndex={0}>
         {error && <Failed error={error} />}
-        <p class="muted">
+        <p class={isYours(card) ? "signal-text" : "muted"}>
           {[standing(card), card.engineer && `Engineer: ${nameOf(card.engineer)}`].filter(Boolean).join(" · ")}
         </p>
         {Object.entries(parts).map(
@@ -151,7 +152,9 @@ function Detail({ team, card, onClose }: { team: Team; card: Ticket; onClose(): 
             text && (
               <div key={title}>
                 <h4>{title}</h4>
-                <p class="team-text">{text}</p>
+                <div class="team-text prose">
+                  <Prose text={text} />
+                </div>
               </div>
             ),
         )}
