@@ -18,6 +18,7 @@ export {
   CircleDot,
   CirclePause,
   CircleQuestionMark,
+  CircleStop,
   CircleX,
   Columns3,
   Command,

@@ -8,10 +8,10 @@ import {
   CircleDot,
   CirclePause,
   CircleQuestionMark,
+  CircleStop,
   Hand,
   type LucideIcon,
   Moon,
-  Square,
   WifiOff,
 } from "icons";
 import type { Agent } from "../api";
@@ -28,7 +28,7 @@ const states: Record<Agent["state"], [string, LucideIcon]> = {
   error: ["Error", CircleAlert],
   held: ["Usage limit", CirclePause],
   asleep: ["Asleep", Moon],
-  exited: ["Exited", Square],
+  exited: ["Exited", CircleStop],
 };
 
 const lookOf = (agent: Agent): [string, LucideIcon] =>
@@ -66,6 +66,13 @@ export function requestLine({ attention, dir }: Agent): string {
 
 export const clock = (time: string): string =>
   new Date(time).toLocaleTimeString([], { hour: "numeric", minute: "2-digit" });
+
+/** The time, and its day unless that is today. */
+export function when(time: string): string {
+  const day = new Date(time);
+  if (day.toDateString() === new Date().toDateString()) return clock(time);
+  return `${day.toLocaleDateString([], { month: "short", day: "numeric" })} ${clock(time)}`;
+}
 
 export function ago(time: string): string {
   const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);

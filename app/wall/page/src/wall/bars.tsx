@@ -8,7 +8,7 @@ import { select, view, zoomed } from "../state/view";
 import { takeOver } from "../surfaces/move";
 import { AnswerButtons } from "../trusted/answer";
 import { call } from "../trusted/rpc";
-import { clock, MachineBadge, requestLine, StateIcon, stateClass, stateLabel } from "../ui/agent";
+import { MachineBadge, requestLine, StateIcon, stateClass, stateLabel, when } from "../ui/agent";
 import { Button, CommandButton, IconButton } from "../ui/controls";
 import { attempt } from "../ui/toasts";
 
@@ -98,7 +98,7 @@ function Footer({
 /** What the person can do about an agent that is not simply running; otherwise null. */
 export function footerOf(agent: Agent, settled: boolean, showKeys: boolean) {
   if (!agent.reachable) {
-    const since = agent.lastSeen ? ` since ${clock(agent.lastSeen)}` : "";
+    const since = agent.lastSeen ? ` (since ${when(agent.lastSeen)})` : "";
     return (
       <Footer kind="quiet" text={`${agent.machine} is offline${since}. Last state: ${agent.state}.`}>
         {agent.labels?.standby && <Button onClick={() => attempt(takeOver(agent))}>Take over…</Button>}

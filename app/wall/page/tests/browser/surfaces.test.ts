@@ -93,6 +93,7 @@ scenario("layouts, moving about, the palette, filters and desks", async (wall) =
   await wall.tilesAre("two");
   await page.setViewportSize({ width: 375, height: 700 });
   assert.equal(await page.evaluate(() => document.querySelector(".header")?.scrollWidth), 375);
+  await wall.button("Project sidebar").click();
   await wall.button(/^api/, page.getByRole("navigation", { name: "Sidebar" })).click();
   await page.locator(".sidebar").waitFor({ state: "detached" });
 });

@@ -10,7 +10,10 @@ import { ask, confirm } from "../../ui/prompts";
 import { attempt, toast, withProgress } from "../../ui/toasts";
 
 export const canDrain = ({ id, online, self, control }: Machine): boolean =>
-  online && (self || control) && machines.value.length > 1 && agents.value.some((agent) => agent.machineId === id);
+  online &&
+  (self || control) &&
+  machines.value.some((other) => other.id !== id && other.online) &&
+  agents.value.some((agent) => agent.machineId === id);
 
 export async function drain({ id, name }: Machine): Promise<void> {
   const text = "Each agent that can move goes to the best other machine when its turn ends.";

@@ -5,7 +5,7 @@ import { host } from "../../state/host";
 import { agents, machines as members } from "../../state/pool";
 import { PairDialog } from "../../trusted/pairing";
 import { call } from "../../trusted/rpc";
-import { ago, count, StateIcon } from "../../ui/agent";
+import { count, StateIcon, when } from "../../ui/agent";
 import { Button, IconButton, Page } from "../../ui/controls";
 import { openMenu } from "../../ui/menu";
 import { useQuery } from "../../ui/query";
@@ -18,7 +18,7 @@ import "./machines.css";
 
 function link({ self, online, path, roundTripMs, lastSeen }: Machine): string {
   if (self) return "This machine";
-  if (!online) return lastSeen ? `Offline · last seen ${ago(lastSeen)}` : "Offline";
+  if (!online) return lastSeen ? `Offline since ${when(lastSeen)}` : "Offline";
   return `${path === "relay" ? "Through a relay" : "Direct"}${roundTripMs ? ` · ${roundTripMs.toFixed(roundTripMs < 10 ? 1 : 0)} ms` : ""}`;
 }
 

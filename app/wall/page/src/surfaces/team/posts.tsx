@@ -6,7 +6,7 @@ import { parseRoute } from "../../state/view";
 import { copy } from "../../terminal/clipboard";
 import { AnswerButtons, useSettled } from "../../trusted/answer";
 import { call, type Failure, follow } from "../../trusted/rpc";
-import { clock } from "../../ui/agent";
+import { when } from "../../ui/agent";
 import { Button, IconButton } from "../../ui/controls";
 import { isOnText, openMenu } from "../../ui/menu";
 import { Failed } from "../../ui/query";
@@ -24,12 +24,6 @@ const merged = (...lists: Post[][]): Post[] =>
   [...new Map(lists.flat().map((post) => [post.id, post])).values()].sort(
     (a, b) => a.order - b.order || (a.id < b.id ? -1 : 1),
   );
-
-function when(time: string): string {
-  const day = new Date(time);
-  if (day.toDateString() === new Date().toDateString()) return clock(time);
-  return `${day.toLocaleDateString([], { month: "short", day: "numeric" })} ${clock(time)}`;
-}
 
 interface PostsProps extends Place {
   onThread?(post: Post): void;
