@@ -118,6 +118,10 @@ func TestReviewOfARemoteAgent(t *testing.T) {
 	reviewExpect(t, a.Dir, reviewChanged("HEAD"), "-20 +twenty -39 +last")
 
 	laptop.Refused(3, "no line 99", "review", "send-back", a.ID, "--note", "list:99 beyond the end")
+	laptop.Refused(3, "but 3 in all", "review", "send-back", a.ID, "--note", "main.go:9 in a file that has not changed")
+	for _, path := range []string{"missing", ".", "../list", "*"} {
+		laptop.Refused(3, "there is no file", "review", "send-back", a.ID, "--note", path+":1 nowhere")
+	}
 	laptop.Refused(2, "PATH:LINE", "review", "send-back", a.ID, "--note", "list without a line")
 	laptop.Ctl("review", "send-back", a.ID, "--note", "list:20 Keep digits, here: 20")
 	histHeard(t, lab, "list:20\n> twenty\nKeep digits, here: 20")

@@ -45,17 +45,13 @@ func (r *Reviewer) letter(ctx context.Context, p api.SendBack) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	t, err := v.trees(ctx)
-	if err != nil {
-		return "", err
-	}
 	parts := []string{"Your changes have been reviewed. Please address the following."}
 	if message := strings.TrimSpace(p.Message); message != "" {
 		parts = append(parts, message)
 	}
 	for _, note := range p.Notes {
 		note.Path = path.Clean(note.Path)
-		line, removed, err := v.lineOf(ctx, t, note)
+		line, removed, err := v.lineOf(ctx, note)
 		if err != nil {
 			return "", err
 		}
@@ -69,11 +65,14 @@ func (r *Reviewer) letter(ctx context.Context, p api.SendBack) (string, error) {
 	return text, api.CheckText(text)
 }
 
-func (v *view) lineOf(ctx context.Context, t *trees, note api.LineNote) (line string, removed bool, err error) {
+func (v *view) lineOf(ctx context.Context, note api.LineNote) (line string, removed bool, err error) {
 	if strings.TrimSpace(note.Text) == "" {
 		return "", false, api.Errorf(api.Usage, "the note on %.200s:%d has no text", note.Path, note.Line)
 	}
-	o := t.current[note.Path]
+	o, err := v.repo.At(ctx, v.current, note.Path)
+	if err != nil {
+		return "", false, err
+	}
 	if removed = note.Old || o.Absent(); removed {
 		o = workspace.Object{}
 		if i := slices.IndexFunc(v.files, func(f diff.File) bool { return f.Path == note.Path }); i >= 0 {

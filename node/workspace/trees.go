@@ -74,6 +74,19 @@ func (r Repo) Versions(ctx context.Context, trees ...string) (listings []Listing
 	return listings, nil
 }
 
+// At returns what a tree has at a path. A folder counts as nothing.
+func (r Repo) At(ctx context.Context, tree, path string) (Object, error) {
+	if !filepath.IsLocal(path) || strings.ContainsRune(path, 0) {
+		return Object{}, nil
+	}
+	out, err := r.GitInput(ctx, nil, []string{"GIT_LITERAL_PATHSPECS=1"}, "ls-tree", "-z", "--full-tree", tree, "--", path)
+	facts, name, _ := strings.Cut(out, "\t")
+	if f := strings.Fields(facts); len(f) == 3 && f[1] != "tree" && name == path+"\x00" {
+		return Object{f[0], f[2]}, err
+	}
+	return Object{}, err
+}
+
 // orEmpty turns the empty name into the empty tree.
 func (r Repo) orEmpty(ctx context.Context, tree string) (string, error) {
 	if tree != "" {
