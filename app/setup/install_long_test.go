@@ -84,7 +84,7 @@ func host(t *testing.T, dir string, argv ...string) {
 }
 
 // It installs what is committed. The building is done by the test's own user,
-// for Go's caches; all else by a stranger.
+// for Go's build cache; all else by a stranger.
 func TestInstallFromACloneAndFromAnArchive(t *testing.T) {
 	nodetest.NeedNamespaces(t)
 	if os.Getenv("NATIVE") == "" {
@@ -99,6 +99,14 @@ func TestInstallFromACloneAndFromAnArchive(t *testing.T) {
 
 	clone, archive := filepath.Join(lab.Dir, "clone"), "hesper-9.8.7-linux-"+runtime.GOARCH
 	host(t, lab.Dir, "git", "clone", "--quiet", "file://"+nodetest.Checkout(t), clone)
+	modules, err := exec.Command("go", "env", "GOMODCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A newcomer has no modules yet. They come from this user's downloads.
+	t.Setenv("GOPROXY", "file://"+strings.TrimSpace(string(modules))+"/cache/download,https://proxy.golang.org")
+	t.Setenv("GOMODCACHE", filepath.Join(lab.Dir, "modules"))
+	t.Setenv("GOFLAGS", "-modcacherw")
 	host(t, clone, "make", "install", "PREFIX="+laptop.Path(".local"))
 	host(t, clone, "make", "dist", "VERSION=9.8.7", "TARGETS=linux/"+runtime.GOARCH)
 	host(t, clone, "cp", "dist/"+archive+".tar.gz", "dist/SHA256SUMS", mini.Home)

@@ -19,7 +19,8 @@ section() {
 echo "Hesper contains the following software and fonts."
 cat "$(dirname "$0")/embedded-notices.txt"
 # Distributions move Go's licence out of GOROOT; its modules carry the same text.
-section "The Go standard library" "$(go list -m -f '{{.Dir}}' golang.org/x/sync)"
+# Naming a package downloads its module, which naming the module would not.
+section "The Go standard library" "$(go list -f '{{.Module.Dir}}' golang.org/x/sync/errgroup)"
 
 modules() {
 	GOOS=${target%/*} GOARCH=${target#*/} go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' "$@"
