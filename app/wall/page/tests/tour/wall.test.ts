@@ -1,6 +1,7 @@
 // Arranging the wall: tiles, layouts, the sidebar, filters, the palette, windows, desks and keys.
 import assert from "node:assert/strict";
 import { before } from "node:test";
+import type { Request } from "playwright-core";
 import type { Project } from "../../src/api";
 import table from "../../src/commands/table.json";
 import { byKeyboard, tour } from "../hand";
@@ -220,6 +221,31 @@ tour("a shortcut is searched, removed and reset", async (hand, wall) => {
   await hand.pick(/^Agent tree Ctrl\+Shift\+G/);
   await wall.sees("Backspace removes the key");
   await wall.isAccessible();
+});
+
+tour("the page outlives a restart, and reloads with its draft after an upgrade", async (hand, wall) => {
+  const { page } = wall;
+  const isCheck = (request: Request) => request.resourceType() === "fetch" && request.url().endsWith("/main.js");
+  const tagAsked = () => page.waitForResponse((response) => isCheck(response.request()));
+  const [first] = await Promise.all([tagAsked(), wall.open()]);
+  assert.ok(first.headers().etag);
+  let loads = 0;
+  page.on("load", () => loads++);
+  await hand.run("agent.new");
+  await laptop.do("kill");
+  await Promise.all([tagAsked(), laptop.do("start")]);
+
+  await laptop.do("kill");
+  await wall.sees("The daemon is not answering");
+  await hand.write("typed meanwhile");
+  await page.route("**/main.js", (route) =>
+    isCheck(route.request()) ? route.fulfill({ headers: { ETag: '"newer"' } }) : route.fallback(),
+  );
+  await Promise.all([page.waitForEvent("load"), laptop.do("start")]);
+  assert.equal(await page.getByLabel("Task").inputValue(), "typed meanwhile");
+  assert.equal(loads, 1);
+  await hand.button("Discard the draft");
+  await eventually(async () => assert.deepEqual(await laptop.json("drafts", "ls"), []));
 });
 
 tour("hesperctl open reaches every surface", async (_, wall) => {
