@@ -58,6 +58,17 @@ func TestACPAgentsWorkFromAnotherMachine(t *testing.T) {
 	}
 }
 
+func TestAnACPAgentOfAnotherVersionIsNamed(t *testing.T) {
+	t.Parallel()
+	nodetest.Program(t, "hesper-acp")
+	m := nodetest.New(t).Node("solo")
+	m.WriteFile("future", `#!/bin/sh
+		read -r request; id=${request#*'"id":'}
+		echo '{"jsonrpc":"2.0","id":'${id%%[,\}]*}',"result":{"protocolVersion":99}}'; exec cat >/dev/null`)
+	m.WriteFile(".config/hesper/profiles.json", `{"future": {"kind": "acp", "argv": ["~/future"]}}`)
+	moveExpect(t, m.AwaitState(m.NewAgent("hello", "--profile", "future").ID, "exited").Attention.Detail, "version 99")
+}
+
 func acpInItsTerminal(t *testing.T, m *nodetest.Machine, id string) {
 	terminal := m.Terminal(100, 30, m.Home, "hesperctl", "attach", id)
 	terminal.Await("awake")

@@ -110,6 +110,9 @@ func (c *client) openSession(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if hello.ProtocolVersion != sdk.ProtocolVersionNumber {
+		return fmt.Errorf("the agent speaks version %d of the Agent Client Protocol, and Hesper version %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+	}
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
@@ -128,8 +131,12 @@ func (c *client) openSession(ctx context.Context) (err error) {
 		return err
 	}
 	method := sdk.AgentMethodSessionLoad // it replays the conversation
-	if can := hello.AgentCapabilities; !can.LoadSession && can.SessionCapabilities.Resume != nil {
+	switch can := hello.AgentCapabilities; {
+	case can.LoadSession:
+	case can.SessionCapabilities.Resume != nil:
 		method = sdk.AgentMethodSessionResume
+	default:
+		return errors.New("the agent offers no way to resume a conversation")
 	}
 	c.session = sdk.SessionId(c.Conversation)
 	defer c.view.finish()
