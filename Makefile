@@ -7,6 +7,8 @@ TESTS :=
 PROGRAMS := ./cmd/hesperd ./cmd/hesper-relay
 # These start for every command and hook, and start faster without libc.
 PURE_PROGRAMS := ./cmd/hesperctl ./cmd/hesper-keeper ./cmd/hesper-acp
+# This leaves out the manual-page writer, which would be set up at every start.
+export PURE_TAGS := urfave_cli_no_docs
 
 # One set of flags everywhere, so that builds, tests and lint share Go's cache.
 export GOFLAGS += -trimpath -buildvcs=false
@@ -25,7 +27,7 @@ generate: $(GENERATED)
 
 build: generate
 	go build -o bin/ $(PROGRAMS)
-	CGO_ENABLED=0 go build -o bin/ $(PURE_PROGRAMS)
+	CGO_ENABLED=0 go build -tags $(PURE_TAGS) -o bin/ $(PURE_PROGRAMS)
 
 run: build
 	bin/hesperctl open

@@ -8,7 +8,7 @@ out=$2
 ldflags="-s -w -X hesper/node/api.Version=$VERSION"
 cpu=${GOARCH/amd64/x86_64}
 
-CGO_ENABLED=0 go build -ldflags "$ldflags" -o "$out/" $PURE_PROGRAMS
+CGO_ENABLED=0 go build -tags "$PURE_TAGS" -ldflags "$ldflags" -o "$out/" $PURE_PROGRAMS
 CGO_ENABLED=0 go build -ldflags "$ldflags" -tags "$WINDOW_TAGS" -o "$out/" ./cmd/hesper-app
 
 case ${NATIVE:+native/}$(go env GOHOSTOS)/$GOOS in
