@@ -66,11 +66,28 @@ func resumable(c *index.Copy) error {
 }
 
 // order is the start of an agent in a conversation's folder, yet to be given its conversation.
-func order(c *index.Copy, on api.MachineID, req api.ContinueConversation) api.StartFromHistory {
-	return api.StartFromHistory{
-		On: api.At(on), Agent: agent.NewID(), Conversation: c.ID, Home: c.Machine, Title: c.Title, Dir: c.Dir, ProjectID: c.ProjectID, ProjectName: c.Project,
-		Project: req.Project, Kind: c.Kind, Profile: req.Profile, Task: req.Task,
+func (c *continuer) order(head *index.Copy, on api.MachineID, req api.ContinueConversation) api.StartFromHistory {
+	dir := head.Dir
+	// After a move, the transcript names the old machine's folder until the CLI next writes to it.
+	if a, ok := c.occupants()[head.ID]; ok && a.MachineID == head.Machine {
+		dir = cmp.Or(a.Dir, dir)
 	}
+	return api.StartFromHistory{
+		On: api.At(on), Agent: agent.NewID(), Conversation: head.ID, Home: head.Machine, Title: head.Title, Dir: dir, ProjectID: head.ProjectID, ProjectName: head.Project,
+		Project: req.Project, Kind: head.Kind, Profile: req.Profile, Task: req.Task,
+	}
+}
+
+// current is the fullest copy. A move leaves two that are equally full, and then it is the one with the agent.
+func (c *continuer) current(cs copies) *index.Copy {
+	head := cs.head()
+	at := c.occupants()[head.ID].MachineID
+	for _, other := range cs {
+		if other.Machine == at && other.Entries >= head.Entries {
+			return other
+		}
+	}
+	return head
 }
 
 // resumeCopies continues a conversation itself wherever that is safe. The
@@ -124,7 +141,7 @@ func (c *continuer) reopen(ctx context.Context, cs copies, req api.ContinueConve
 	if err := resumable(head); err != nil {
 		return api.Continued{}, err
 	}
-	start := order(head, head.Machine, req)
+	start := c.order(head, head.Machine, req)
 	start.Session, start.Name, start.Role, start.Node, start.Parent, start.FormerProfile = head.Session, was.Name, was.Role, was.Node, parent, was.Profile
 	for _, a := range c.Roster.Select(func(api.Agent) bool { return true }) {
 		if parent == "" && was.Parent != "" && nodeOf(a) == was.Parent {
@@ -158,12 +175,12 @@ func (c *continuer) relocate(ctx context.Context, out *api.Continued, to api.Mac
 }
 
 func (c *continuer) fork(ctx context.Context, cs copies, req api.ContinueConversation, parent api.AgentID) (out api.Continued, err error) {
-	head := cs.head()
+	head := c.current(cs)
 	to, err := c.target(req.Machine, head.Machine)
 	if err = cmp.Or(resumable(head), err); err != nil {
 		return out, err
 	}
-	start := order(head, to, req)
+	start := c.order(head, to, req)
 	start.Session, start.Fork, start.Parent = head.Session, true, parent
 	var notes []string
 	if to != head.Machine || head.Missing || req.Project != "" {
@@ -203,14 +220,15 @@ func (c *continuer) continueAs(ctx context.Context, cs copies, req api.ContinueC
 	if err != nil {
 		return out, err
 	}
-	to, err := c.target(req.Machine, cs.head().Machine)
+	head := c.current(cs)
+	to, err := c.target(req.Machine, head.Machine)
 	if err != nil {
 		return out, err
 	}
-	start := order(cs.head(), to, req)
+	start := c.order(head, to, req)
 	start.Kind, start.Task = req.Kind, fmt.Sprintf("%s\n## Now\n\n%s", brief, cmp.Or(req.Task, afterBrief))
 	out, err = api.HistoryStart.Call(ctx, c.Router, start)
-	if a := c.occupants()[cs.head().ID]; err == nil && a.Live() && a.MachineID == to && a.Dir == out.Dir {
+	if a := c.occupants()[head.ID]; err == nil && a.Live() && a.MachineID == to && a.Dir == out.Dir {
 		out.Notes = append(out.Notes, fmt.Sprintf("Agent %s is still running in the same folder.", a.ID))
 	}
 	return out, err

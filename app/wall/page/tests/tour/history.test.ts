@@ -54,6 +54,7 @@ tour("a conversation is read, replayed, resumed elsewhere, forked and handed to 
   await hand.button("Fork");
   const fork = await shown(hand);
   assert.notEqual(fork.id, resumed.id);
+  assert.equal(fork.dir, resumed.dir);
   await wall.shows(fork, /Noted/);
 
   await search(hand, "marmalade");
