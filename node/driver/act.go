@@ -52,7 +52,7 @@ func (m *Machine) wrote(e keeper.Event) {
 	case verbPaste, verbEnter:
 		m.sent(subject, verb)
 	case verbClear:
-		m.Last = lastPrompt{}
+		m.Last, m.ClearedAt = lastPrompt{}, m.Now
 	case verbAnswer:
 		if r := m.find(subject); r != nil {
 			r.Presses++

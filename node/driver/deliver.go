@@ -18,6 +18,8 @@ const (
 	calmTime = time.Second
 	// nudgeTime is how long text may sit in the prompt before Enter is pressed again.
 	nudgeTime = 5 * time.Second
+	// quitTime is longer than a CLI takes two presses of Ctrl-C to mean quit.
+	quitTime = 3 * time.Second
 	// confirmTime is how long a CLI that is not at work gets to take a message.
 	confirmTime = 45 * time.Second
 )
@@ -261,7 +263,10 @@ func (d *delivery) begin(m *Machine, s *send, screen *Screen) (move, error) {
 	case composer == Hidden:
 		return again(m, d.began, WaitHidden), nil
 	case composer == Drafted && m.bounced(screen):
-		// Ctrl-C empties the prompt. A second would quit.
+		// Ctrl-C empties the prompt. A second would quit, even with a turn in between.
+		if left := quitTime - m.Now.Sub(m.ClearedAt); left > 0 {
+			return move{wait: left}, nil
+		}
 		return move{key: writeKey(verbClear, m, d.Key), input: Input{Keys: "\x03"}}, nil
 	case !ours && d.NoSubmit && m.TextSeq < m.Last.Seq && m.Now.Sub(m.Last.At) < nudgeTime:
 		// A CLI confirms a prompt before it clears it away, and that is nobody's draft.

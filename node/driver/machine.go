@@ -63,6 +63,7 @@ type Machine struct {
 
 	KeysAt, WroteAt time.Time // the last keystroke, and the last write of ours
 	HaltingAt       time.Time // when Hesper last did something that ends the turn
+	ClearedAt       time.Time // when Hesper last emptied the prompt
 	TextSeq         uint64    // the last keystroke that could change the prompt
 	OwnDraft        uint64    // the last paste that Hesper left in the prompt, unsubmitted
 	// Mailbox is a hook that waits for the next command, for CLIs driven that way.
