@@ -74,7 +74,7 @@ func TestAttachPassesTheSameKeysAndRestoresTheTerminal(t *testing.T) {
 				term.Await("restored")
 			}
 			term.Type("mine again\n") // only a restored terminal echoes it beside cat
-			term.Await("mine again\nmine again")
+			nodetest.Await(t, "the line twice", func() bool { return strings.Count(term.Tmux("capture-pane", "-p"), "mine again") == 2 })
 		}
 	}
 	if got := mini.ReadFile("typed"); got != typed {
