@@ -178,7 +178,7 @@ func (a *agent) describe() string {
 		text += fmt.Sprintf("%d %s %s %.160s %s\n", e.Seq, e.Time.Format("04:05.000"), e.Kind, e.Text, e.Key)
 	}
 	if live, err := keeper.ReadScreen(context.Background(), a.runDir, 0); err == nil {
-		text += fmt.Sprintf("title %q, cursor %+v\n", live.Terminal.Title(), live.Terminal.Cursor())
+		text += fmt.Sprintf("title %q, cursor %+v\n", live.Title(), live.Cursor())
 	}
 	return text + strings.Join(slices.Compact(strings.Split(a.screen(), "\n")), "\n")
 }
