@@ -19,6 +19,8 @@ const (
 	questionTool = "request_user_input"
 	// drawTime is what Codex gets to draw the end of a turn, and to write it down.
 	drawTime = 300 * time.Millisecond
+	// rolloutPatience is how long a failed turn's reason is looked for, as a busy disk can delay it.
+	rolloutPatience = time.Minute
 )
 
 // Observe implements driver.Dialect.
@@ -75,8 +77,8 @@ func (Driver) Look(m *driver.Machine, s *driver.Screen) {
 	} else if r != nil && r.Ref == "" && len(r.Questions) == 0 {
 		m.LookAgain()
 	}
-	if m.Phase == api.Errored {
-		explainFailure(m, m.Signal)
+	if m.Phase == api.Errored && !explainFailure(m, m.Signal) && m.Now.Sub(m.PhaseAt) < rolloutPatience {
+		m.LookAgain()
 	}
 	if m.Phase != api.Working && s.Prompt() != driver.Hidden {
 		countTerminals(m, s)
