@@ -116,8 +116,13 @@ func (d *desktop) awaitNotifications(count int) (id uint32, newest notification)
 	return id, newest
 }
 
+// clickNotification clicks until a window opens. The app learns a notification's
+// number only from the reply to Notify, and heeds only the first click after that.
 func (d *desktop) clickNotification(id uint32) {
-	d.must(d.bus.Emit(notificationsPath, notificationsName+".ActionInvoked", id, "default"))
+	nodetest.Await(d.t, "the notification to open a window", func() bool {
+		d.must(d.bus.Emit(notificationsPath, notificationsName+".ActionInvoked", id, "default"))
+		return d.search("Hesper$").Code == 0
+	})
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.notifications, id)

@@ -46,7 +46,9 @@ func TestAppOnADesktop(t *testing.T) {
 	})
 	d.xdo("type", "\nstty -isig; printf '\\033]52;c;Y29waWVk\\a'; echo raw$?; cat -v\n")
 	m.AwaitScreen(shell.ID, "raw0")
-	d.xdo("key", "y", "ctrl+w", "x", "ctrl+z")
+	d.xdo("key", "y", "ctrl+w", "x")
+	m.AwaitScreen(shell.ID, "raw0\nx")
+	d.xdo("key", "ctrl+z")
 	m.AwaitScreen(shell.ID, "\nx^Z")
 
 	t.Log("what the agent copied can be pasted")
