@@ -78,22 +78,6 @@ func declare[P, R any](spec Spec, feed bool) *Decl {
 	return d
 }
 
-// decode returns a pointer to the parameters. An unknown field is refused:
-// ignoring it would do something other than what was asked.
-func (d *Decl) decode(raw json.RawMessage) (any, error) {
-	params := reflect.New(d.Params).Interface()
-	if len(raw) == 0 {
-		return params, nil
-	}
-	dec := json.NewDecoder(bytes.NewReader(raw))
-	dec.DisallowUnknownFields()
-	if err := dec.Decode(params); err != nil {
-		return nil, Errorf(Usage, "parameters of %s: %w", d.Name, err).
-			WithHint("see `hesperctl reference`; if two versions of Hesper are talking, update the older")
-	}
-	return params, nil
-}
-
 // None stands for no parameters or no result.
 type None struct{}
 
@@ -148,7 +132,7 @@ func (f Feed[P, E]) Follow(ctx context.Context, via Invoker, params P, each func
 }
 
 func invoke[E any](ctx context.Context, via Invoker, op string, params any, each func(E) error) (json.RawMessage, error) {
-	raw, err := Marshal(params)
+	raw, err := encodeParams(params)
 	if err != nil {
 		return nil, err
 	}

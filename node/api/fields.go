@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -13,23 +14,25 @@ type Field struct {
 	Optional bool // it is Omitted, or part of an embedded pointer
 	Omitted  bool // it is left out when empty
 	Type     reflect.Type
+	index    []int
 }
 
 // Fields lists the JSON fields of a struct, those of embedded structs included.
-func Fields(t reflect.Type) []Field { return appendFields(nil, t, false) }
+func Fields(t reflect.Type) []Field { return appendFields(nil, t, nil, false) }
 
-func appendFields(fields []Field, t reflect.Type, optional bool) []Field {
+func appendFields(fields []Field, t reflect.Type, within []int, optional bool) []Field {
 	for f := range t.Fields() {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		index := slices.Concat(within, f.Index)
 		switch {
 		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct:
-			fields = appendFields(fields, f.Type, optional)
+			fields = appendFields(fields, f.Type, index, optional)
 		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Pointer:
-			fields = appendFields(fields, f.Type.Elem(), true)
+			fields = appendFields(fields, f.Type.Elem(), index, true)
 		case f.IsExported() && name != "-":
 			omitted := strings.Contains(options, "omit")
 			fields = append(fields, Field{
-				Name: cmp.Or(name, f.Name), Help: f.Tag.Get("help"), Optional: optional || omitted, Omitted: omitted, Type: f.Type,
+				Name: cmp.Or(name, f.Name), Help: f.Tag.Get("help"), Optional: optional || omitted, Omitted: omitted, Type: f.Type, index: index,
 			})
 		}
 	}

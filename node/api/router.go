@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"runtime/debug"
 )
@@ -11,6 +12,7 @@ import (
 // Machines is what the router needs of the pool.
 type Machines interface {
 	Self() MachineID
+	Name(MachineID) string
 	// Resolve finds a member by name or id.
 	Resolve(name string) (MachineID, error)
 	// Authorize decides whether another machine has an operation's right here.
@@ -82,8 +84,7 @@ func (r *Router) handle(op string, h handler) {
 func (r *Router) Invoke(ctx context.Context, req Request, emit Emit) (result json.RawMessage, err error) {
 	op := Lookup(req.Op)
 	if op == nil || !r.Serves(op) {
-		return nil, Errorf(Usage, "this daemon has no operation %.80q", req.Op).
-			WithHint("update Hesper on that machine and restart its daemon")
+		return nil, r.lacks(CallerOf(ctx), fmt.Sprintf("operation %.80q", req.Op))
 	}
 	call := Call{Caller: CallerOf(ctx), Op: op}
 	defer func() {
@@ -145,7 +146,7 @@ func (r *Router) admit(ctx context.Context, call *Call, params json.RawMessage) 
 	if err := r.checkCaller(call.Caller, call.Op); err != nil {
 		return err
 	}
-	if call.Params, err = call.Op.decode(params); err != nil {
+	if call.Params, err = r.decode(*call, params); err != nil {
 		return err
 	}
 	if err := r.resolve(call); err != nil {
@@ -214,7 +215,7 @@ func (r *Router) checkReach(call Call) error {
 }
 
 func (r *Router) forward(ctx context.Context, call Call, key string, emit Emit) (json.RawMessage, error) {
-	params, err := Marshal(call.Params)
+	params, err := encodeParams(call.Params)
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,7 @@ type pair struct {
 }
 
 func (p *pair) Self() MachineID                      { return p.self }
+func (*pair) Name(id MachineID) string               { return "machine-" + string(id) }
 func (*pair) Resolve(name string) (MachineID, error) { return MachineID(name), nil }
 func (*pair) Authorize(MachineID, *Decl) error       { return nil }
 func (*pair) Audit(Call, error)                      {}
