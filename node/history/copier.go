@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -139,7 +140,7 @@ func (c *copier) dropOthers(allowed map[api.MachineID]bool) error {
 		}
 		for _, held := range dropped {
 			if held.Mirror = (index.Version{}); err == nil {
-				err = t.ClearText(held)
+				err = cmp.Or(t.ClearText(held), t.OweScrub())
 			}
 			if err == nil {
 				err = t.Save(held)

@@ -82,7 +82,7 @@ func Open(cfg Config) (*History, error) {
 	} {
 		part.register(cfg.Router)
 	}
-	return &History{s, []func(context.Context) error{own.run, records.run, copier.run, mirrors.run, eraser.run}}, nil
+	return &History{s, []func(context.Context) error{own.run, records.run, copier.run, mirrors.run, mirrors.scrub, eraser.run}}, nil
 }
 
 // Run indexes and replicates until ctx ends.

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"hesper/node/api"
@@ -33,14 +32,14 @@ type mirrors struct {
 	*shared
 	own  *indexer
 	bell bell
-	// scrub says that text was dropped whose words are still in the index's file.
-	scrub atomic.Bool
+	// dropped rings when text was dropped whose words are still in the index's file.
+	dropped bell
 	// locks has a mutex for each machine's folder.
 	locks sync.Map
 }
 
 func newMirrors(s *shared, own *indexer) *mirrors {
-	return &mirrors{shared: s, own: own, bell: newBell()}
+	return &mirrors{shared: s, own: own, bell: newBell(), dropped: newBell()}
 }
 
 func (m *mirrors) register(r *api.Router) { api.HistoryExport.Handle(r, m.serveExport) }
@@ -227,8 +226,7 @@ func (m *mirrors) forget(copies []*index.Copy) (err error) {
 		err = errors.Join(err, os.RemoveAll(m.dir(c)))
 	}
 	if len(copies) > 0 {
-		m.scrub.Store(true)
-		m.bell.ring()
+		m.dropped.ring()
 	}
 	return err
 }
@@ -239,12 +237,6 @@ func (m *mirrors) run(ctx context.Context) error {
 	settings.Go(func() { _ = m.Settings.Changed.Until(ctx, func() (bool, error) { m.bell.ring(); return false, nil }) })
 	defer settings.Wait()
 	return m.bell.serve(ctx, "remove old copies", func(context.Context) (time.Duration, error) {
-		if m.scrub.Swap(false) {
-			if err := m.index.Scrub(); err != nil {
-				m.scrub.Store(true)
-				return 0, err
-			}
-		}
 		machines, _ := os.ReadDir(m.folder("mirrors")) // missing until the first mirror
 		var err error
 		for _, machine := range machines {

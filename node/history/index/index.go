@@ -155,19 +155,6 @@ func (x *Index) Write(do func(*Tx) error) error {
 	return err
 }
 
-// Scrub rewrites the full-text index and empties the log, which both keep the
-// words of deleted text until then.
-func (x *Index) Scrub() error {
-	err := x.Write(func(t *Tx) error { return t.exec("INSERT INTO words (words) VALUES ('optimize')") })
-	if err != nil {
-		return err
-	}
-	return x.use(func(db *sql.DB) error {
-		_, err := db.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
-		return err
-	})
-}
-
 func (v *View) prepared(query string) (*sql.Stmt, error) {
 	cached, _ := v.x.statements.Load(query)
 	stmt, known := cached.(*sql.Stmt)

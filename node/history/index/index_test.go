@@ -199,7 +199,12 @@ func TestDroppedTextLeavesTheFile(t *testing.T) {
 		c, _ := tx.Copy("s", "")
 		return tx.Drop(c)
 	}))
+	must(t, x.Close()) // the debt outlasts the process
+	must(t, x.open())
 	must(t, x.Scrub())
+	if owed, err := Read(x, (*View).scrubOwed); owed != "" || err != nil {
+		t.Errorf("a scrub is still owed: %q, %v", owed, err)
+	}
 	for _, suffix := range []string{"", "-wal"} {
 		if file, err := os.ReadFile(x.path + suffix); err != nil || bytes.Contains(file, []byte("secretword")) {
 			t.Errorf("index.db%s still has the word, or %v", suffix, err)

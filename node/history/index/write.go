@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"maps"
@@ -200,5 +201,5 @@ func (t *Tx) Drop(c *Copy) error {
 	if err := t.exec("DELETE FROM chunks WHERE id = ?", c.chunkID(0)); err != nil {
 		return err
 	}
-	return t.exec("DELETE FROM copies WHERE row = ?", c.row)
+	return cmp.Or(t.exec("DELETE FROM copies WHERE row = ?", c.row), t.OweScrub())
 }
