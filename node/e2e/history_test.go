@@ -258,3 +258,20 @@ func TestHistoryReplaysATerminalThatWasRecorded(t *testing.T) {
 		t.Errorf("after seeking back:\n%s", screen)
 	}
 }
+
+func TestHistoryFollowsAStoppedAgentThatMoves(t *testing.T) {
+	t.Parallel()
+	lab := nodetest.New(t)
+	laptop, mini := fixtureMachine(lab, "laptop"), fixtureMachine(lab, "mini")
+	laptop.StartDaemon()
+	mini.StartDaemon()
+	lab.Pair(laptop, mini)
+	a := laptop.AwaitState(laptop.NewAgent("echo osprey", "--kind", "claude", "--scratch").ID, "done")
+	laptop.Ctl("stop", a.ID)
+	for _, to := range []string{"mini", "laptop"} {
+		laptop.Ctl("move", a.ID, "--to", to)
+		for _, m := range []*nodetest.Machine{laptop, mini} {
+			histAwait(t, m, 1, "osprey", func(c api.Conversation) bool { return c.Machine == to })
+		}
+	}
+}

@@ -125,7 +125,8 @@ func (x *indexer) run(ctx context.Context) error {
 // agentChanged also covers for a folder that is not watched.
 func (x *indexer) agentChanged(c agent.Change) {
 	was, is := c.Old, c.New
-	if c.Removed || was.Session == is.Session && was.Name == is.Name && was.Parent == is.Parent && was.Fork == is.Fork && was.Run == is.Run && was.Live() == is.Live() && !c.TurnEnded() {
+	if c.Removed || was.Session == is.Session && was.Name == is.Name && was.Parent == is.Parent && was.Fork == is.Fork &&
+		was.Suspended == is.Suspended && was.Run == is.Run && was.Live() == is.Live() && !c.TurnEnded() {
 		return
 	}
 	x.linking.Store(is.ID, struct{}{})

@@ -17,6 +17,7 @@ import (
 	"hesper/node/api"
 	"hesper/node/driver/transcript"
 	"hesper/node/history/index"
+	"hesper/node/move"
 )
 
 // The keys of the index's notes.
@@ -232,7 +233,7 @@ func (x *indexer) linkAgent(ctx context.Context, t *index.Tx, r agent.Record) er
 		return err
 	}
 	before := c.Record
-	c.Kind, c.Session, c.Borrowed = r.Kind, session, false
+	c.Kind, c.Session, c.Borrowed, c.Moves = r.Kind, session, false, max(c.Moves, move.Moves(r))
 	parent := r.Parent
 	if known, ok := x.Roster.Get(parent); ok {
 		parent = nodeOf(known)

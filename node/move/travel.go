@@ -35,6 +35,13 @@ func (b *base) travelOf(r agent.Record) travel {
 	return t
 }
 
+// Moves counts how often an agent has changed machines.
+func Moves(r agent.Record) int {
+	var t travel
+	_ = json.Unmarshal(r.Extra[travelKey], &t) // an agent that has no entry never has
+	return t.Tenure.Takeovers + t.Tenure.Moves
+}
+
 func (b *base) editTravel(r *agent.Record, edit func(*travel)) {
 	t := b.travelOf(*r)
 	edit(&t)

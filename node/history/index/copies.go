@@ -28,6 +28,8 @@ type Record struct {
 	SubagentOf string `json:"subagentOf,omitempty"`
 	Continues  string `json:"continues,omitempty"`
 	Agent      Agent  `json:"agent,omitzero"`
+	// Moves is how often its agent had changed machines when it was last on this one.
+	Moves int `json:"moves,omitempty"`
 	// Borrowed says that the machine has it only for a fork to begin from.
 	Borrowed bool    `json:"borrowed,omitempty"`
 	Missing  bool    `json:"missing,omitempty"`
@@ -105,7 +107,8 @@ func (c *Copy) searchable() string {
 }
 
 // Fullest sorts the copies of one conversation: the one that has got furthest
-// comes first. Counts decide; times only break a tie.
+// comes first. Counts decide; times only break a tie. A move leaves two that
+// are equally full, and then it is the one that the agent went to.
 func Fullest(a, b *Copy) int {
 	switch {
 	case a.Borrowed != b.Borrowed && a.Borrowed:
@@ -119,7 +122,7 @@ func Fullest(a, b *Copy) int {
 	case a.Missing != b.Missing:
 		return -1
 	}
-	return cmp.Or(b.Updated.Compare(a.Updated), cmp.Compare(a.Machine, b.Machine))
+	return cmp.Or(cmp.Compare(b.Moves, a.Moves), b.Updated.Compare(a.Updated), cmp.Compare(a.Machine, b.Machine))
 }
 
 // eachCopy calls visit for the copies that meet an SQL condition.
