@@ -170,12 +170,11 @@ func wait(s *session) error {
 	request := api.WaitAgents{
 		Agents: s.Args().Slice(), Until: s.String("until"), Any: s.Bool("any"), Next: s.Bool("next"), Timeout: api.Duration(s.Duration("timeout")),
 	}
-	for i := 0; request.Next && i < len(request.Agents); i++ {
-		a, err := api.AgentsShow.Call(s.ctx, s, api.Target{Agent: request.Agents[i]})
-		if err != nil {
+	if request.Next {
+		var err error
+		if request.From, err = moments(s.ctx, s, request.Agents); err != nil {
 			return err
 		}
-		request.From = append(request.From, a.Moment())
 	}
 	return call(s, api.AgentsWait, request, func(agents []api.Agent) {
 		for _, a := range agents {

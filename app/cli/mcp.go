@@ -35,7 +35,10 @@ func serveMCP(s *session) error {
 		var m struct {
 			ID, Result, Error json.RawMessage
 			Method            string
-			Params            struct{ RequestID json.RawMessage }
+			Params            struct {
+				RequestID json.RawMessage
+				Name      string
+			}
 		}
 		_ = json.Unmarshal(line, &m) // the server judges the fields of a request
 		switch {
@@ -46,7 +49,13 @@ func serveMCP(s *session) error {
 			b.cancel(m.Params.RequestID)
 		case m.ID != nil && m.Method != "":
 			ctx, done := b.begin(life, m.ID)
-			requests.Go(func() { defer done(); b.relay(ctx, m.ID, line) })
+			requests.Go(func() {
+				defer done()
+				if m.Params.Name == api.ToolName(api.AgentsWait.Name) {
+					line = pinWait(ctx, s, line)
+				}
+				b.relay(ctx, m.ID, line)
+			})
 		case m.Method == "" && m.Result == nil && m.Error == nil:
 			b.refuse(m.ID, -32600, "the line is not one request, notification or response; batches are not taken")
 		}

@@ -53,7 +53,7 @@ func build(router *api.Router, reference func() string) *server.MCPServer {
 		server.WithToolFilter(func(ctx context.Context, tools []mcp.Tool) []mcp.Tool {
 			visible, _ := api.TreeTools.Call(ctx, router, api.None{})
 			return slices.DeleteFunc(slices.Clone(tools), func(tool mcp.Tool) bool {
-				return !slices.ContainsFunc(visible, func(op string) bool { return ToolName(op) == tool.Name })
+				return !slices.ContainsFunc(visible, func(op string) bool { return api.ToolName(op) == tool.Name })
 			})
 		}))
 	for _, op := range api.Declarations() {

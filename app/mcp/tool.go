@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"reflect"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,9 +15,6 @@ import (
 
 // heartbeat keeps clients that reset their timeout on progress from giving up on a wait.
 const heartbeat = 15 * time.Second
-
-// ToolName is the name of an operation's tool.
-func ToolName(op string) string { return "hesper_" + strings.ReplaceAll(op, ".", "_") }
 
 // picture is a result that is given to the model as a picture.
 type picture interface {
@@ -58,7 +54,7 @@ func newTool(router *api.Router, op *api.Decl) tool {
 
 func (t tool) describe() mcp.Tool {
 	schema, _ := json.Marshal(t.schema)
-	described := mcp.NewToolWithRawSchema(ToolName(t.op.Name), t.op.Help, schema)
+	described := mcp.NewToolWithRawSchema(api.ToolName(t.op.Name), t.op.Help, schema)
 	described.Annotations = mcp.ToolAnnotation{
 		ReadOnlyHint: &t.op.ReadOnly, DestructiveHint: &t.op.Destructive, IdempotentHint: &t.op.ReadOnly, OpenWorldHint: new(false),
 	}

@@ -122,7 +122,7 @@ func (w *waiter) run(ctx context.Context, roster *Roster) error {
 			w.began[a.ID] = a
 			w.see(a)
 			if _, arrived := w.arrived[a.ID]; !arrived && a.State == api.Exited && w.changed(a) && !w.Any {
-				return api.Errorf(api.Failed, "%s exited before it was %s", a.ID, w.Until)
+				return w.exitedEarly(a)
 			}
 		}
 	}
@@ -149,11 +149,15 @@ func (w *waiter) run(ctx context.Context, roster *Roster) error {
 			case e.Type == "removed" && a.State != api.Moving:
 				return api.Errorf(api.NotFound, "%s was removed before it was %s", a.ID, w.Until)
 			case a.State == api.Exited && w.began[a.ID].State != api.Exited && !w.Any:
-				return api.Errorf(api.Failed, "%s exited before it was %s", a.ID, w.Until)
+				return w.exitedEarly(a)
 			}
 		}
 	}
 	return nil
+}
+
+func (w *waiter) exitedEarly(a api.Agent) error {
+	return api.Errorf(api.Failed, "%s exited before it was %s", a.ID, w.Until)
 }
 
 // hopeless reports whether too many of the agents have exited.

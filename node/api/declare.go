@@ -66,6 +66,9 @@ func Declarations() []*Decl {
 	return slices.SortedFunc(maps.Values(declared), func(a, b *Decl) int { return strings.Compare(a.Name, b.Name) })
 }
 
+// ToolName is the name of an operation's MCP tool.
+func ToolName(op string) string { return "hesper_" + strings.ReplaceAll(op, ".", "_") }
+
 // Lookup returns the operation called name, or nil.
 func Lookup(name string) *Decl { return declared[name] }
 
