@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"hesper/node/agent"
-	"hesper/node/api"
 	"hesper/node/awake"
 	"hesper/node/pool"
 )
@@ -12,12 +11,7 @@ import (
 func (n *Node) wireAwake() error {
 	guard := &awake.Guard{
 		Enabled: func() bool { return n.Settings.Get().KeepAwake },
-		States: func() (states []api.State) {
-			for _, r := range n.Host.List() {
-				states = append(states, r.State)
-			}
-			return states
-		},
+		States:  n.Host.States,
 		Battery: pool.ReadBattery,
 		Inhibit: awake.Inhibit,
 	}

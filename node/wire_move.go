@@ -10,7 +10,7 @@ type moveParts struct {
 func (n *Node) wireMove() (err error) {
 	n.Mover, err = move.Open(move.Parts{
 		Paths: n.Paths, Router: n.Router, Pool: n.Pool, Host: n.Host, Roster: n.Roster,
-		Starter: n.Starter, Notices: n.Notices, Projects: n.Projects, Outbox: n.Outbox, Attachments: n.Attachments.Folder,
+		Starter: n.Starter, Notices: n.Notices, Projects: n.Projects, Outbox: n.Outbox, Attachments: n.Attachments,
 	})
 	if err != nil {
 		return err

@@ -108,6 +108,12 @@ func worktree(ctx context.Context, r Record) (workspace.Repo, bool) {
 
 // expire forgets the agents that were closed longest ago.
 func (h *Host) expire() {
+	if h.expiryDue.Swap(true) { // one that has yet to look will see this close too
+		return
+	}
+	h.expiring.Lock()
+	defer h.expiring.Unlock()
+	h.expiryDue.Store(false)
 	closed := slices.DeleteFunc(h.List(), func(r Record) bool { return !r.Closed })
 	slices.SortFunc(closed, func(a, b Record) int { return b.Since.Compare(a.Since) })
 	for _, r := range closed[min(keptClosed, len(closed)):] {

@@ -47,6 +47,9 @@ type Host struct {
 	tasks sync.WaitGroup
 	// launching is read-locked from a keeper's start until its pid is known.
 	launching sync.RWMutex
+	// expiring is held while closed agents are forgotten. expiryDue says that another round waits.
+	expiring  sync.Mutex
+	expiryDue atomic.Bool
 
 	mu     sync.Mutex // guards agents
 	agents map[api.AgentID]*entry
@@ -127,6 +130,18 @@ func (h *Host) List() []Record {
 	h.mu.Unlock()
 	slices.SortFunc(all, func(a, b Record) int { return byAge(&a.Agent, &b.Agent) })
 	return all
+}
+
+// States lists the state of every agent, in no order. It is far cheaper than List.
+func (h *Host) States() (states []api.State) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, e := range h.agents {
+		if r := e.record.Load(); r != nil {
+			states = append(states, r.State)
+		}
+	}
+	return states
 }
 
 func byAge(a, b *api.Agent) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }

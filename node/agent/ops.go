@@ -229,7 +229,7 @@ func (o *Operations) tidy(ctx context.Context, _ api.None) (api.Tidied, error) {
 	finished := o.Roster.Select(Finished)
 	refusals := make([]error, len(finished))
 	var g errgroup.Group
-	g.SetLimit(8)
+	g.SetLimit(32) // those in one folder share a checkpoint
 	for i, a := range finished {
 		g.Go(func() error {
 			if slices.ContainsFunc(o.Roster.Children(a.ID), func(child api.Agent) bool { return !Finished(child) }) {

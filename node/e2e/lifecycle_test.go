@@ -188,11 +188,34 @@ func TestWaitForTheNextStateSeesWhatARestartHid(t *testing.T) {
 	m.AwaitState(a.ID, "working")
 	waiting := m.Start("hesperctl", "wait", a.ID, "--next", "--timeout", "2m")
 	waiting.Await("the wait to begin", func() bool { return strings.Contains(waiting.Stderr(), "is working") })
+	tools := m.Start("hesperctl", "mcp")
+	tools.Input(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"hesper_agents_wait","_meta":{"progressToken":1},` +
+		`"arguments":{"agents":["` + a.ID + `"],"next":true,"timeout":"2m"}}}` + "\n")
+	moveExpect(t, tools.ReadLine(), "is working")
 	m.KillDaemon()
 	m.Run("sh", "-c", "echo >gate")
 	m.AwaitFile("mark", "passed")
 	m.StartDaemon()
 	if result := waiting.Wait(); result.Code != 0 {
 		t.Fatal(result)
+	}
+	tools.Await("the tool's answer", func() bool { return strings.Contains(tools.Stdout(), `\"state\":\"done\"`) })
+}
+
+func TestTidyGivesEachAgentOfAFolderItsCheckpoint(t *testing.T) {
+	t.Parallel()
+	m := nodetest.New(t).Node("solo")
+	dir := m.Project("app")
+	var shells []nodetest.Agent
+	for range 4 {
+		shells = append(shells, lifeShell(m, "true", "--project", dir))
+	}
+	m.WriteFile(filepath.Join(dir, "late"), "work")
+	m.Ctl("tidy")
+	for _, a := range shells {
+		var list []struct{ Ref, Reason string }
+		if m.JSON(&list, "checkpoints", "ls", a.ID); list[0].Reason != "close" || m.Git(dir, "show", list[0].Ref+":late") != "work" {
+			t.Errorf("%s has %+v", a.ID, list)
+		}
 	}
 }

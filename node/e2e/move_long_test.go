@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -116,4 +117,32 @@ func TestMoveASubmoduleBetweenWorktrees(t *testing.T) {
 	}
 	p.expectState(p.dir, gittest.State(t, there.Dir))
 	p.expectState(p.dir+"/lib", gittest.State(t, there.Dir+"/lib"))
+}
+
+func TestAnArrivalThatIsRefusedLeavesNoAttachments(t *testing.T) {
+	t.Parallel()
+	lab := nodetest.New(t)
+	laptop, mini := fixtureMachine(lab, "laptop"), fixtureMachine(lab, "mini")
+	mini.Setenv("HESPER_TEST_MOVE_STEPS", mini.Home)
+	laptop.StartDaemon()
+	mini.StartDaemon()
+	lab.Pair(laptop, mini)
+	// With no conversation to import, the refusal comes at the very last step.
+	a := laptop.AwaitState(laptop.NewAgent("--kind", "claude", "--scratch").ID, "idle")
+	laptop.WriteFile("notes.txt", "attached")
+	var attached []struct{ Path string }
+	laptop.JSON(&attached, "attach-file", a.ID, "notes.txt")
+	laptop.Ctl("stop", a.ID)
+
+	var move *nodetest.Process
+	proceed := moveHold(t, mini, "decided", func() { move = laptop.Start("hesperctl", "move", a.ID, "--to", "mini") })
+	mini.WriteFile(filepath.Join(mini.ConfigDir, "profiles.json"),
+		`{"claude": {"kind": "claude", "argv": ["claude", "--dangerously-skip-permissions"]}, "bold": {"kind": "shell"}}`)
+	nodetest.Await(t, "the new profiles", func() bool { return strings.Contains(mini.Ctl("profiles", "--all"), "bold") })
+	proceed()
+	moveExpect(t, move.Wait().Stderr, "does not prompt", "is back on laptop")
+	moveExpect(t, laptop.ReadFile(attached[0].Path), "attached")
+	if left, _ := filepath.Glob(mini.StateDir + "/attachments/*"); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
 }

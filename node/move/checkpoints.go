@@ -15,6 +15,7 @@ import (
 
 	"hesper/node/agent"
 	"hesper/node/api"
+	"hesper/node/event"
 	"hesper/node/workspace"
 )
 
@@ -40,8 +41,11 @@ const (
 // Checkpoints takes and lists the checkpoints of this machine's agents.
 type Checkpoints struct {
 	*base
-	ledger table[entry]
-	taking keyedMutex
+	ledger   table[entry]
+	taking   keyedMutex
+	closings closings
+	// forgotten are closed agents whose records have gone.
+	forgotten event.Queue[api.AgentID]
 	// last has each agent's latest workspace.Checkpoint, to skip repeats.
 	last sync.Map
 }
@@ -75,26 +79,24 @@ func probeLabel(id api.AgentID) string { return string(id) + "/probe" }
 func openCheckpoints(b *base) *Checkpoints {
 	c := &Checkpoints{base: b, ledger: table[entry]{b.db, "checkpoint"}}
 	b.Starter.BeforeStart = append(b.Starter.BeforeStart, func(ctx context.Context, _ agent.Spec, r *agent.Record) error {
-		e, err := c.automatic(ctx, *r, atStart)
+		e, _, err := c.automatic(ctx, *r, atStart)
 		warn("take the first checkpoint", r.ID, err)
 		b.editTravel(r, func(t *travel) { t.Baseline = e.Commit })
 		return nil
 	})
 	b.Host.BeforeClose = append(b.Host.BeforeClose, func(ctx context.Context, r agent.Record) error {
-		defer c.last.Delete(r.ID)
 		// The folder stays as it is, so a failure here loses nothing.
-		_, err := c.automatic(ctx, r, atClose)
-		warn("take a checkpoint", r.ID, err)
+		warn("take a checkpoint", r.ID, c.takeLast(ctx, r))
 		return nil
 	})
 	b.Host.Changed.Subscribe(func(change agent.Change) {
 		if change.Removed {
 			if c.last.Delete(change.New.ID); change.New.Closed {
-				b.tasks.Go(func() { warn("drop checkpoints", change.New.ID, c.dropIfIdle(b.life, change.New.ID)) })
+				c.forgotten.Push(change.New.ID)
 			}
 		} else if change.TurnEnded() && change.New.Kind != api.Shell && !change.New.Suspended {
 			b.tasks.Go(func() {
-				_, err := c.automatic(b.life, change.New, atTurnEnd)
+				_, _, err := c.automatic(b.life, change.New, atTurnEnd)
 				warn("take a checkpoint", change.New.ID, err)
 			})
 		}
@@ -146,18 +148,17 @@ func (b *base) isHome(dir string) bool {
 	return strings.HasPrefix(home+"/", strings.TrimSuffix(dir, "/")+"/")
 }
 
-func (c *Checkpoints) automatic(ctx context.Context, r agent.Record, reason string) (entry, error) {
+func (c *Checkpoints) automatic(ctx context.Context, r agent.Record, reason string) (entry, workspace.Checkpoint, error) {
 	repo, err := workspace.Find(ctx, r.Dir)
 	if errors.Is(err, workspace.ErrNotRepo) && r.Kind != api.Shell && !c.isHome(r.Dir) && workspace.Small(r.Dir, smallFolderEntries, smallFolderBytes) {
 		repo, err = c.Open(ctx, r.Dir)
 	}
 	if errors.Is(err, workspace.ErrNotRepo) || errors.Is(err, os.ErrNotExist) {
-		return entry{}, nil
+		return entry{}, workspace.Checkpoint{}, nil
 	} else if err != nil {
-		return entry{}, err
+		return entry{}, workspace.Checkpoint{}, err
 	}
-	e, _, err := c.take(ctx, r.ID, repo, reason, workspace.Options{Limit: automaticLimit, Partial: true})
-	return e, err
+	return c.take(ctx, r.ID, repo, reason, workspace.Options{Limit: automaticLimit, Partial: true})
 }
 
 func (c *Checkpoints) take(ctx context.Context, id api.AgentID, repo workspace.Repo, reason string, options workspace.Options) (entry, workspace.Checkpoint, error) {

@@ -152,8 +152,14 @@ func (t *target) adopt(ctx context.Context, a *arrival, decided *claim) (r agent
 	if err := t.importConversation(ctx, a, &r); err != nil {
 		return r, false, err
 	}
+	defer func() {
+		// A record that is here, even an earlier one, still needs them.
+		if _, here := t.Host.Get(a.Agent); !here {
+			warn("remove attached files", a.Agent, t.Attachments.Forget(a.Agent))
+		}
+	}()
 	if a.Mirror != "" {
-		if err := a.Mirror.attachments().linkInto(t.Attachments(a.Agent)); err != nil {
+		if err := a.Mirror.attachments().linkInto(t.Attachments.Folder(a.Agent)); err != nil {
 			return r, false, err
 		}
 	}
@@ -253,8 +259,8 @@ func (t *target) introduce(a *arrival, r *agent.Record, decided *claim, was stri
 		news += ", on the branch " + r.Branch
 	}
 	news += ". Commits and uncommitted files came along; running processes and ignored files, such as dependencies and build output, did not."
-	if _, err := os.Stat(t.Attachments(r.ID)); err == nil {
-		news += " Files that were attached to earlier messages are now under " + t.Attachments(r.ID) + "."
+	if _, err := os.Stat(t.Attachments.Folder(r.ID)); err == nil {
+		news += " Files that were attached to earlier messages are now under " + t.Attachments.Folder(r.ID) + "."
 	}
 	// A note of an earlier move that the model never saw is out of date.
 	owed, _, _ := strings.Cut(r.Note, noteMark)

@@ -22,7 +22,7 @@ import (
 // ends, so only what follows the start that two mirrors share has to travel.
 type mirror string
 
-// outline describes a mirrored file by the hashes of its blocks.
+// outline describes a mirrored file by its size and the hashes of its blocks.
 type outline struct {
 	Size   int64  `json:"size"`
 	Hashes []byte `json:"hashes"`
@@ -73,7 +73,7 @@ func (m mirror) outlines() (map[string]outline, error) {
 	all := map[string]outline{}
 	return all, m.each(func(name string, file *os.File, size int64) error {
 		o := outline{Size: size}
-		for block := int64(0); block*o.blockSize() < size; block++ {
+		for block := int64(0); !isAttachment(name) && block*o.blockSize() < size; block++ {
 			o.Hashes = append(o.Hashes, o.hash(file, block)...)
 		}
 		all[name] = o
@@ -89,7 +89,12 @@ func (m mirror) pack(archive *zip.Writer, theirs map[string]outline) (map[string
 	archive.RegisterCompressor(zstd.ZipMethodWinZip, zstd.ZipCompressor(zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20)))
 	kept := map[string]int64{}
 	return kept, m.each(func(name string, file *os.File, size int64) error {
-		if kept[name] = theirs[name].shared(file); kept[name] == size {
+		if isAttachment(name) && theirs[name].Size == size {
+			kept[name] = size
+		} else {
+			kept[name] = theirs[name].shared(file)
+		}
+		if kept[name] == size {
 			return nil
 		}
 		out, err := archive.CreateHeader(&zip.FileHeader{Name: conversationDir + name, Method: zstd.ZipMethodWinZip})
@@ -124,6 +129,9 @@ func (m mirror) unpackFile(archive fs.FS, name string, keep int64, path string, 
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return 0, err
 	}
+	if old := filepath.Join(string(m), name); isAttachment(name) && keep > 0 {
+		return 0, os.Link(old, path)
+	}
 	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return 0, err
@@ -154,6 +162,10 @@ func (m mirror) unpackFile(archive fs.FS, name string, keep int64, path string, 
 }
 
 const attachmentsDir = "attachments"
+
+// isAttachment tells the files that have a random name and never change. They
+// are kept whole or sent whole, and need no hashes.
+func isAttachment(name string) bool { return strings.HasPrefix(name, attachmentsDir+"/") }
 
 // attachments is the part of a mirror with the files that the agent was given.
 func (m mirror) attachments() mirror { return mirror(filepath.Join(string(m), attachmentsDir)) }

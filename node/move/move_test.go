@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"hesper/node/api"
@@ -91,6 +92,41 @@ func TestMirrorsSendOnlyWhatFollowsTheSharedStart(t *testing.T) {
 	if err := to.unpack(new(zip.Reader), map[string]int64{"../out": 0}, mirror(t.TempDir()), 1); err == nil {
 		t.Error("a path left its folder")
 	}
+}
+
+func TestAnAttachmentIsSentOnceAndNeverHashed(t *testing.T) {
+	from, to := mirror(t.TempDir()), mirror(t.TempDir())
+	gittest.Sh(t, string(from), "umask 077; mkdir -p attachments/abcdef; head -c 100000 /dev/urandom >attachments/abcdef/a.png; : >attachments/abcdef/empty")
+	if first, second := sendMirror(t, from, to), sendMirror(t, from, to); first < 100_000 || second > 100 {
+		t.Errorf("sent %d bytes, then %d", first, second)
+	}
+	if outlines, err := to.outlines(); err != nil || len(outlines) != 2 || len(outlines["attachments/abcdef/a.png"].Hashes) > 0 {
+		t.Errorf("%v, %v", outlines, err)
+	}
+}
+
+func TestAClosingAgentSharesNoCheckpointThatBeganBeforeIt(t *testing.T) {
+	var c closings
+	type joined struct {
+		shared *sharedCheckpoint
+		first  bool
+	}
+	synctest.Test(t, func(t *testing.T) {
+		early, _, unlock := c.join("dir")
+		late := make(chan joined)
+		for range 2 {
+			go func() {
+				shared, first, unlock := c.join("dir")
+				unlock()
+				late <- joined{shared, first}
+			}()
+		}
+		synctest.Wait()
+		unlock()
+		if a, b := <-late, <-late; a.shared == early || a.shared != b.shared || a.first == b.first || len(c.next) > 0 {
+			t.Errorf("after %p came %+v and %+v, leaving %v", early, a, b, c.next)
+		}
+	})
 }
 
 func TestChoose(t *testing.T) {

@@ -22,19 +22,24 @@ type Outbox interface {
 	Import(id api.AgentID, exported json.RawMessage, attachments string) error
 }
 
+// Attachments keeps the files that each agent was given.
+type Attachments interface {
+	Folder(api.AgentID) string
+	Forget(api.AgentID) error
+}
+
 // Parts are what moving is built on.
 type Parts struct {
-	Paths    api.Paths
-	Router   *api.Router
-	Pool     *pool.Pool
-	Host     *agent.Host
-	Roster   *agent.Roster
-	Starter  *agent.Starter
-	Notices  *agent.Notices
-	Projects *project.Registry
-	Outbox   Outbox
-	// Attachments names the folder of the files that an agent was given.
-	Attachments func(api.AgentID) string
+	Paths       api.Paths
+	Router      *api.Router
+	Pool        *pool.Pool
+	Host        *agent.Host
+	Roster      *agent.Roster
+	Starter     *agent.Starter
+	Notices     *agent.Notices
+	Projects    *project.Registry
+	Outbox      Outbox
+	Attachments Attachments
 }
 
 // base is what the source, the target and the standby roles share.
@@ -92,6 +97,7 @@ func (m *Mover) Run(ctx context.Context) error {
 	}
 	m.standby.refreshAll("")
 	m.tasks.Go(func() { m.watchBattery(ctx) })
+	m.tasks.Go(func() { m.Checkpoints.dropIdle(ctx) })
 	m.housekeep(ctx)
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -105,7 +104,7 @@ func (m *Mover) yield(r agent.Record, owner api.MachineID) error {
 		}
 	}
 	kept := "Its files are untouched in " + r.Dir
-	if e, err := m.Checkpoints.automatic(m.life, r, atTakeover); err == nil && e.Commit != "" {
+	if e, _, err := m.Checkpoints.automatic(m.life, r, atTakeover); err == nil && e.Commit != "" {
 		kept += fmt.Sprintf(", and in the checkpoint %.10s", e.Commit)
 	}
 	kept += ". Its conversation on this machine is in History."
@@ -148,7 +147,7 @@ func (b *base) importOutbox(id api.AgentID, exported []byte) error {
 	if len(exported) == 0 {
 		return nil
 	}
-	return b.Outbox.Import(id, exported, b.Attachments(id))
+	return b.Outbox.Import(id, exported, b.Attachments.Folder(id))
 }
 
 // released reports whether this machine has the record of an agent that it does not own.
@@ -165,7 +164,7 @@ func (m *Mover) forget(id api.AgentID) error {
 	if err := m.Host.Release(m.life, id); err != nil {
 		return err
 	}
-	return os.RemoveAll(m.Attachments(id))
+	return m.Attachments.Forget(id)
 }
 
 // persist repeats a call to a machine until it gets through.

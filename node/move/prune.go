@@ -68,27 +68,51 @@ func (c *Checkpoints) drop(ctx context.Context, repo workspace.Repo, entries []e
 	return err
 }
 
-// dropIfIdle frees the checkpoints of a forgotten agent at once if it changed
+// dropIdle frees the checkpoints of each forgotten agent at once if it changed
 // nothing, and they hold nothing that is not committed.
-func (c *Checkpoints) dropIfIdle(ctx context.Context, id api.AgentID) error {
-	entries, err := c.newestFirst(id)
-	if err != nil || len(entries) == 0 || len(entries) > 3 {
-		return err
+func (c *Checkpoints) dropIdle(ctx context.Context) {
+	for {
+		ids, err := c.forgotten.Take(ctx)
+		if err != nil {
+			return
+		}
+		// Agents of one folder often have the same commits, and then the same fate.
+		alike := map[string][][]entry{}
+		for _, id := range ids {
+			entries, err := c.newestFirst(id)
+			warn("list checkpoints", id, err)
+			if err != nil || len(entries) == 0 || len(entries) > 3 || slices.ContainsFunc(entries, func(e entry) bool { return e.Reason == onRequest }) {
+				continue
+			}
+			key := entries[0].Repo.Root + "\x00" + entries[0].Repo.CommonDir
+			for _, e := range entries {
+				key += "\x00" + e.Commit
+			}
+			alike[key] = append(alike[key], entries)
+		}
+		for _, agents := range alike {
+			// Its worktree may be in the middle of being removed.
+			store := agents[0][0].Repo.Store()
+			idle, err := unchanged(ctx, store, agents[0])
+			if idle {
+				err = c.drop(ctx, store, slices.Concat(agents...))
+			}
+			warn("drop checkpoints", agents[0][0].Agent, err)
+		}
 	}
-	// Its worktree may be in the middle of being removed.
-	store := entries[0].Repo.Store()
+}
+
+// unchanged reports whether entries all hold one state, which is committed.
+func unchanged(ctx context.Context, store workspace.Repo, entries []entry) (bool, error) {
 	var first workspace.Checkpoint
 	for _, e := range entries {
 		state, err := store.Load(ctx, e.Commit)
-		if err != nil || e.Reason == onRequest || first.ID != "" && !state.Same(first) {
-			return nil // one that is in another repository is pruned in time
+		if err != nil || first.ID != "" && !state.Same(first) {
+			return false, nil // one that is in another repository is pruned in time
 		}
 		first = state
 	}
-	if committed, err := store.Committed(ctx, first); !committed {
-		return err
-	}
-	return c.drop(ctx, store, entries)
+	return store.Committed(ctx, first)
 }
 
 // expired picks, from entries that are listed newest first, those that may go.

@@ -170,7 +170,7 @@ func (s *shipper) exportConversation(ctx context.Context, r agent.Record) (err e
 			return err
 		}
 	}
-	return mirror(s.Attachments(r.ID)).linkInto(string(s.export.attachments()))
+	return mirror(s.Attachments.Folder(r.ID)).linkInto(string(s.export.attachments()))
 }
 
 func (b *base) newMirror() (mirror, error) {
