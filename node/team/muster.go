@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"hesper/node/api"
 	"hesper/node/project"
@@ -243,12 +244,17 @@ func (c *crew) down(ctx context.Context, _ api.TeamMember, _ api.TeamRef) (api.T
 	if err != nil {
 		return api.Team{}, err
 	}
-	for _, m := range t.Members {
-		// One that is closed while asleep comes back asleep.
-		_, _ = api.AgentsSleep.Call(api.AsDaemon(ctx), c.Router, api.To(m.Agent))
-		err = errors.Join(err, c.dismiss(ctx, m))
+	failures := make([]error, len(t.Members))
+	var closing sync.WaitGroup
+	for i, m := range t.Members {
+		closing.Go(func() {
+			// One that is closed while asleep comes back asleep.
+			_, _ = api.AgentsSleep.Call(api.AsDaemon(ctx), c.Router, api.To(m.Agent))
+			failures[i] = c.dismiss(ctx, m)
+		})
 	}
-	return c.view(t), err
+	closing.Wait()
+	return c.view(t), errors.Join(failures...)
 }
 
 func (c *crew) setMode(_ context.Context, _ api.TeamMember, p api.SetTeamMode) (api.Team, error) {
