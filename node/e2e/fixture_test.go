@@ -165,6 +165,10 @@ func fixtureWrite(t *testing.T, archive string) {
 	wall, _, _ := strings.Cut(m.Ctl("open", "--print-url"), "#")
 	m.WriteFile("old-wall", wall)
 	m.WriteFile("old-home", m.Home)
+	// hesper-app needs a desktop to write this. app/window's tests open it.
+	m.WriteFile(filepath.Join(m.StateDir, "windows.json"), `{"version":1,`+
+		`"wall":{"x":120,"y":90,"width":900,"height":600,"placed":true,"maximised":false},`+
+		`"solo":{"x":0,"y":0,"width":960,"height":640,"placed":false,"maximised":false}}`)
 
 	m.StopDaemon()
 	m.Run("cp", "-R", relay.Path("relay"), "relay")
