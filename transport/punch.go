@@ -40,6 +40,8 @@ func (l *link) punch() (started bool) {
 		return false
 	}
 	go func() {
+		// libp2p exports this for its tests, and has no other way to ask for an
+		// attempt. It blocks until there is a public address, hence the check above.
 		if err := l.h.puncher.DirectConnect(l.peer); err != nil {
 			l.h.cfg.Log.Debug("hole punching failed", "peer", l.peer, "error", err)
 		}
