@@ -29,6 +29,7 @@ const (
 	typed      = "typed"      // set while a person has typed since the last Enter
 	output     = "output"     // how much had been written when a command was sent
 	command    = "command"    // that command's last line
+	unread     = "unread"     // its length, until it is seen to start
 )
 
 const (
@@ -36,6 +37,8 @@ const (
 	settleTime = 150 * time.Millisecond
 	// silentStart is when a program that prints nothing counts as started.
 	silentStart = time.Second
+	// readTime is what a line editor gets for each byte of a command; fish is the slowest.
+	readTime = time.Millisecond
 	// slowStart is how long start-up files, which may read keys, get to reach the prompt.
 	slowStart = 20 * time.Second
 	// maxLine fits what a terminal holds of one line: 1,024 bytes on macOS.
@@ -68,6 +71,7 @@ func (Driver) Observe(m *driver.Machine, e keeper.Event) {
 	switch {
 	case e.Kind == keeper.EventForeground && e.PID != m.PID:
 		m.Memo[foreground] = e.Text + " "
+		delete(m.Memo, unread)
 		if m.Phase != api.Starting {
 			m.Busy(api.Line(e.Text, 40) + " runs")
 		}
@@ -76,6 +80,7 @@ func (Driver) Observe(m *driver.Machine, e keeper.Event) {
 		m.LookSoon(0)
 	case e.Kind == keeper.EventMark && strings.HasPrefix(e.Text, "C") && m.Phase != api.Starting:
 		m.Busy("OSC 133")
+		delete(m.Memo, unread)
 		m.LookSoon(settleTime)
 	case e.Kind == keeper.EventKeys && e.Keys != nil:
 		noteKeys(m, e.Keys.Classes)
@@ -127,13 +132,20 @@ func (Driver) Look(m *driver.Machine, s *driver.Screen) {
 	// also for one that is built in and starts no process.
 	back := strconv.FormatUint(s.Output, 10) != m.Memo[output] && (s.Paste || m.Memo[editor] == "" || atPrompt(s))
 	patience := settleTime
-	if !s.Paste && !atPrompt(s) {
+	switch size, _ := strconv.Atoi(m.Memo[unread]); {
+	case atPrompt(s):
+	case !s.Paste:
 		patience = silentStart
+	case size > 0:
+		// Either the prompt is an unusual one, or the editor is still taking the command in.
+		patience = min(silentStart+time.Duration(size)*readTime, slowStart)
+		m.LookAgain()
 	}
 	if m.Lasted("prompt", back, patience) {
 		if m.InTurn {
 			m.Replied(commandOutput(s, m.Memo[command]))
 		}
+		delete(m.Memo, unread)
 		m.Finish("the prompt is back")
 	} else if !back {
 		m.LookAgain()
@@ -173,7 +185,7 @@ func (Driver) Compose(m *driver.Machine, s *driver.Screen, msg driver.Message) (
 	last := strings.TrimSpace(lines[len(lines)-1])
 	m.Memo[output], m.Memo[command] = strconv.FormatUint(s.Output, 10), last[max(0, len(last)-20):]
 	if s.Paste {
-		text = driver.Bracket(text)
+		m.Memo[unread], text = strconv.Itoa(len(text)), driver.Bracket(text)
 	} else if !s.Raw {
 		text = inPieces(lines)
 	}
