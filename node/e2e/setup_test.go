@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 
 // setupSystemd stands in for systemctl and loginctl: it notes each call, and
 // starts what the unit names. Like systemd it ignores a start while it takes the
-// last daemon to be running, which here is the first start after each "enable".
+// last daemon to be running: when it is, and at the first start after each "enable".
 const setupSystemd = `#!/bin/sh
 echo "$*" >> ~/systemd-calls
 case "$*" in
@@ -20,11 +21,14 @@ case "$*" in
 *show-user*) test -e ~/lingers && echo Linger=yes ;;
 *"enable --now"*|*start*) touch ~/enabled
 	case "$*" in *enable*) touch ~/exiting ;; *) rm ~/exiting 2>/dev/null && exit ;; esac
-	eval "$(sed -n 's/^ExecStart=//p' ~/.config/systemd/user/hesperd.service) >/dev/null 2>&1 &" ;;
+	eval "flock -no ~/running $(sed -n 's/^ExecStart=//p' ~/.config/systemd/user/hesperd.service) >/dev/null 2>&1 &" ;;
 esac
 `
 
 func TestSetupChangesOnlyWhatDiffersAndUninstalls(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		nodetest.Skip(t, "stands in for systemd, which only Linux uses")
+	}
 	t.Parallel()
 	nodetest.Program(t, "hesperd")
 	nodetest.Program(t, "hesper-acp")
