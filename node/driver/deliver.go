@@ -253,7 +253,7 @@ func (d *delivery) begin(m *Machine, s *send, screen *Screen) (move, error) {
 		return move{look: true}, nil
 	}
 	composer := d.dialect.Composer(m, screen)
-	ours := composer == Empty || m.OwnDraft > m.TextSeq
+	ours := composer == Empty || composer == Backlog || m.OwnDraft > m.TextSeq
 	joins := d.Command && (ours || d.NoSubmit)
 	// A CLI reports an interruption before it draws what that leaves in the prompt.
 	halted := m.Now.Sub(m.PhaseAt)
@@ -262,6 +262,8 @@ func (d *delivery) begin(m *Machine, s *send, screen *Screen) (move, error) {
 		return move{wait: echoTime}, nil
 	case composer == Hidden:
 		return again(m, d.began, WaitHidden), nil
+	case composer == Backlog && !d.NoSubmit:
+		return again(m, d.began, WaitBacklog), nil
 	case composer == Drafted && m.bounced(screen):
 		// Ctrl-C empties the prompt. A second would quit, even with a turn in between.
 		if left := quitTime - m.Now.Sub(m.ClearedAt); left > 0 {

@@ -169,6 +169,7 @@ const (
 	WaitDraft    Reason = "there is a draft in the prompt"
 	WaitHidden   Reason = "the prompt is not showing; a menu may be open"
 	WaitTurn     Reason = "the agent is in a turn"
+	WaitBacklog  Reason = "the agent has not reached the last message yet"
 	WaitLimit    Reason = "the agent is at its usage limit"
 	WaitEnter    Reason = "typed; it is submitted when the dialog closes"
 	WaitStep     Reason = "typed; the agent takes it after its current step"
@@ -201,6 +202,8 @@ const (
 	Hidden Composer = iota
 	Empty
 	Drafted
+	// Backlog is empty, with an earlier message in the CLI's own queue.
+	Backlog
 )
 
 // Input is something to give a CLI: keys, or the reply to a waiting hook.

@@ -80,10 +80,11 @@ type Machine struct {
 
 // lastPrompt is what it takes to know the latest prompt again.
 type lastPrompt struct {
-	Seq   uint64
-	At    time.Time
-	Probe string
-	Ours  bool
+	Seq     uint64
+	At      time.Time
+	Probe   string
+	Ours    bool
+	MidTurn bool
 }
 
 // owed is a prompt in the run's folder that goes before all others.
@@ -144,11 +145,15 @@ func (m *Machine) Busy(signal string) {
 
 // Prompt says that the main conversation took a prompt.
 func (m *Machine) Prompt(text string) {
-	m.Started, m.InTurn, m.Answered, m.Reply = true, true, false, ""
-	m.Last = lastPrompt{Seq: m.Seq, At: m.Now, Probe: probe(text), Ours: m.TextSeq == 0}
-	if s := m.inFlight(); s != nil && (m.TextSeq < s.Entered || strings.Contains(Squash(text), s.Probe)) {
-		s.Taken, m.Last.Ours = true, m.Last.Ours || !s.Taken
+	m.Last = lastPrompt{Seq: m.Seq, At: m.Now, Probe: probe(text), Ours: m.TextSeq == 0, MidTurn: m.InTurn}
+	if s := m.inFlight(); s != nil {
+		// A CLI can be at work on its task, and take a message, before it reports the task.
+		task := !m.Started && m.Phase == api.Working && m.PhaseAt.Before(s.At)
+		if m.TextSeq < s.Entered && !task || strings.Contains(Squash(text), s.Probe) {
+			s.Taken, m.Last.Ours = true, m.Last.Ours || !s.Taken
+		}
 	}
+	m.Started, m.InTurn, m.Answered, m.Reply = true, true, false, ""
 }
 
 // Replied records the final message of a turn that is about to finish.

@@ -10,6 +10,7 @@ import (
 
 	"hesper/node/api"
 	"hesper/node/driver"
+	"hesper/node/driver/codex"
 	"hesper/node/driver/shell"
 	"hesper/pty/keeper"
 )
@@ -61,6 +62,26 @@ func TestMachineIsCoherentAndRestorable(t *testing.T) {
 			t.Fatalf("ended as %+v", s)
 		}
 	})
+}
+
+func TestTheTaskDoesNotConfirmAMessage(t *testing.T) {
+	m := driver.NewMachine()
+	apply := func(e keeper.Event) {
+		e.Seq, e.Time = m.Seq+1, time.Unix(int64(m.Seq+1), 0)
+		m.Apply(codex.Driver{}, e)
+	}
+	prompt := func(text string) keeper.Event {
+		return keeper.Event{Kind: keeper.EventHook, Hook: &keeper.Hook{Payload: fmt.Appendf(nil, `{"hook_event_name":"UserPromptSubmit","prompt":%q}`, text)}}
+	}
+	apply(keeper.Event{Kind: keeper.EventStatus, Text: "state=working"})
+	apply(keeper.Event{Kind: keeper.EventWrite, Key: "enter/1/note"})
+	m.Sends[0].Probe = "note"
+	if apply(prompt("the task")); m.Sends[0].Taken {
+		t.Fatal("the task's hook confirmed the message")
+	}
+	if apply(prompt("[Image #1]")); !m.Sends[0].Taken {
+		t.Fatal("the next hook did not confirm it")
+	}
 }
 
 func FuzzHookPayload(f *testing.F) {

@@ -27,6 +27,20 @@ func sendInTurn(a *agent) {
 	a.expect(a.heard(word) == 1, "heard %d times", a.heard(word))
 }
 
+func twoSendsInTurn(a *agent) {
+	hold, first, second := make(chan struct{}), a.word(), a.word()
+	a.lab.Model.Script("slow", model.Step{Text: "at last", Hold: hold})
+	a.send("@slow")
+	a.asked("@slow")
+	a.send(first + " @say one")
+	a.awaitScreen("queued messages")
+	finish := a.sendLater(second+" @say two", driver.WaitBacklog)
+	close(hold)
+	finish()
+	a.eventually("reply", func() bool { s := a.status(); return s.State == api.Done && s.Result == "two" })
+	a.expect(a.heard(first) == 1 && a.heard(second) == 1, "heard %d and %d times", a.heard(first), a.heard(second))
+}
+
 func sendAtDialog(a *agent) {
 	file, shown := a.request()
 	word := a.word()

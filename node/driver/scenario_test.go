@@ -44,6 +44,7 @@ var scenarios = []scenario{
 	{"background job", backgroundJob},
 	{"send in a turn", sendInTurn},
 	{"Esc after a send in a turn", escapeAfterSend},
+	{"two sends in a turn", twoSendsInTurn},
 	{"send at a dialog", sendAtDialog},
 	{"send at a draft", sendAtDraft},
 	{"text left in the prompt", leftInPrompt},
@@ -65,6 +66,7 @@ var impossible = []string{
 	"opencode: Ctrl-C in a turn",     // that quits it
 	// Only Claude Code confirms a message before it is in the conversation.
 	"opencode: Esc after a send in a turn", "codex: Esc after a send in a turn",
+	"opencode: two sends in a turn", "codex: two sends in a turn",
 }
 
 func TestScenarios(t *testing.T) {

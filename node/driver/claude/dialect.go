@@ -18,6 +18,9 @@ import (
 // what holds the dialog back, or another hook has decided the request.
 const dialogPatience = 5 * time.Second
 
+// queueTime is what Claude Code gets to show that it has queued a prompt.
+const queueTime = time.Second
+
 // extras are the fields of a hook that only Claude Code has.
 type extras struct {
 	Error       string       `json:"error"`
@@ -107,12 +110,18 @@ func (Driver) Look(m *driver.Machine, s *driver.Screen) {
 }
 
 // Composer implements driver.Dialect. While the list below it has a subagent
-// selected, the prompt is that one's.
-func (Driver) Composer(_ *driver.Machine, s *driver.Screen) driver.Composer {
+// selected, the prompt is that one's. Claude Code confirms a prompt when it queues
+// it, and one that is submitted just as the turn ends would overtake that queue.
+func (Driver) Composer(m *driver.Machine, s *driver.Screen) driver.Composer {
 	if slices.ContainsFunc(s.Lines[s.Y:], func(line string) bool { return strings.HasSuffix(line, "◯ main") }) {
 		return driver.Hidden
 	}
-	return s.Prompt()
+	prompt := s.Prompt()
+	queued := strings.Contains(s.Lines[s.Y], "queued messages") || m.Last.MidTurn && m.Now.Sub(m.Last.At) < queueTime
+	if prompt == driver.Empty && m.Phase == api.Working && queued {
+		return driver.Backlog
+	}
+	return prompt
 }
 
 var commandLike = regexp.MustCompile(`^\s*(/[\w:-]+(\s|$)|(exit|quit|:w?q!?)\s*$)`)
