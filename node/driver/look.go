@@ -145,6 +145,12 @@ func (m *Machine) LookWithoutReports(s *Screen, composer Composer) (stopped bool
 	if m.Lasted("ready", visible && m.Phase == api.Starting, quietTime) {
 		m.Ready("the prompt on the screen")
 	}
+	// That is a guess: a slow CLI can show its prompt ahead of a start-up dialog.
+	if m.Phase == api.Idle && !m.Hooked && !m.Started && m.latestStir().Equal(m.PhaseAt) {
+		if m.LookAgain(); !visible {
+			m.enter(api.Starting, "the prompt has gone")
+		}
+	}
 	if r := m.Current(); r != nil && visible && m.Elapsed(r.At, hookLag) {
 		m.close(r.ID)
 	}

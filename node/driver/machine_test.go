@@ -84,6 +84,19 @@ func TestTheTaskDoesNotConfirmAMessage(t *testing.T) {
 	}
 }
 
+func TestAPromptThatGivesWayToADialogWasNotReadiness(t *testing.T) {
+	m := driver.NewMachine()
+	for i, step := range []struct {
+		composer driver.Composer
+		want     api.State
+	}{{driver.Empty, api.Starting}, {driver.Empty, api.Idle}, {driver.Empty, api.Idle}, {driver.Hidden, api.Starting}} {
+		m.Now = time.Unix(int64(i+1)*60, 0)
+		if m.LookWithoutReports(&driver.Screen{}, step.composer); m.Phase != step.want {
+			t.Fatalf("look %d gave %s, want %s", i, m.Phase, step.want)
+		}
+	}
+}
+
 func FuzzHookPayload(f *testing.F) {
 	f.Add([]byte(`{"hook_event_name":"PermissionRequest","tool_name":"apply_patch","tool_input":{"command":"*** Add File: a"}}`))
 	f.Add([]byte(`{"type":"asked","id":"p","questions":[{"question":"q"}]}`))
