@@ -22,6 +22,9 @@ type family struct {
 
 // signal sends sig to the living members, and returns how many there are.
 func (f *family) signal(sig syscall.Signal) int {
+	if f.gone() {
+		return 0
+	}
 	children := map[int][]process{}
 	var queue []process
 	for _, p := range processes() {

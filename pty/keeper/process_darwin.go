@@ -40,3 +40,6 @@ func describe(info *unix.KinfoProc) process {
 		zombie:  info.Proc.P_stat == zombie,
 	}
 }
+
+// gone has no shortcut here, where one call lists every process.
+func (*family) gone() bool { return false }

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -42,14 +43,33 @@ func lookUp(pid int) (process, bool) {
 	return p, true
 }
 
-func processes() []process {
+func pids() (all []int) {
 	entries, _ := os.ReadDir("/proc")
-	var all []process
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if p, ok := lookUp(pid); ok {
-				all = append(all, p)
-			}
+			all = append(all, pid)
+		}
+	}
+	return all
+}
+
+// gone reports whether the session is empty and no known member is left. That
+// takes a fraction of the time of reading every process.
+func (f *family) gone() bool {
+	for _, pid := range pids() {
+		_, met := f.members[pid]
+		if session, err := unix.Getsid(pid); met || session == f.session || err != nil && !errors.Is(err, unix.ESRCH) {
+			return false
+		}
+	}
+	return true
+}
+
+func processes() []process {
+	var all []process
+	for _, pid := range pids() {
+		if p, ok := lookUp(pid); ok {
+			all = append(all, p)
 		}
 	}
 	return all
