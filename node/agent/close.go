@@ -30,6 +30,9 @@ func (h *Host) shut(ctx context.Context, r Record, force bool) error {
 			return api.Errorf(api.Busy, "%s was left running: %s", r.ID, loss).WithHint("wait for it, or add --force")
 		}
 	}
+	closing := &h.entry(r.ID).closing
+	closing.Store(true)
+	defer closing.Store(false)
 	if err := h.want(ctx, r.ID, stopGrace, func(r *Record) { r.Want = Stopped }); err != nil {
 		return err
 	}
@@ -46,6 +49,12 @@ func (h *Host) shut(ctx context.Context, r Record, force bool) error {
 		now.State = "" // Since becomes the time of closing
 		now.rest("closed")
 	})
+}
+
+// Closing reports whether an agent is in the middle of being closed.
+func (h *Host) Closing(id api.AgentID) bool {
+	e := h.entry(id)
+	return e != nil && e.closing.Load()
 }
 
 // Reopen undoes a close.

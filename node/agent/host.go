@@ -58,6 +58,8 @@ type Host struct {
 type entry struct {
 	// turn is held through each start, stop and the like.
 	turn sync.Mutex
+	// closing is set from the stop that begins a close until the close has ended.
+	closing atomic.Bool
 	// write orders changes to record, and guards unsaved.
 	write   sync.Mutex
 	unsaved bool

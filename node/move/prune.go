@@ -71,6 +71,7 @@ func (c *Checkpoints) drop(ctx context.Context, repo workspace.Repo, entries []e
 // dropIdle frees the checkpoints of each forgotten agent at once if it changed
 // nothing, and they hold nothing that is not committed.
 func (c *Checkpoints) dropIdle(ctx context.Context) {
+	var lastKept string
 	for {
 		ids, err := c.forgotten.Take(ctx)
 		if err != nil {
@@ -88,14 +89,18 @@ func (c *Checkpoints) dropIdle(ctx context.Context) {
 			for _, e := range entries {
 				key += "\x00" + e.Commit
 			}
-			alike[key] = append(alike[key], entries)
+			if key != lastKept {
+				alike[key] = append(alike[key], entries)
+			}
 		}
-		for _, agents := range alike {
+		for key, agents := range alike {
 			// Its worktree may be in the middle of being removed.
 			store := agents[0][0].Repo.Store()
 			idle, err := unchanged(ctx, store, agents[0])
 			if idle {
 				err = c.drop(ctx, store, slices.Concat(agents...))
+			} else {
+				lastKept = key
 			}
 			warn("drop checkpoints", agents[0][0].Agent, err)
 		}
@@ -106,6 +111,9 @@ func (c *Checkpoints) dropIdle(ctx context.Context) {
 func unchanged(ctx context.Context, store workspace.Repo, entries []entry) (bool, error) {
 	var first workspace.Checkpoint
 	for _, e := range entries {
+		if e.Commit == first.ID {
+			continue
+		}
 		state, err := store.Load(ctx, e.Commit)
 		if err != nil || first.ID != "" && !state.Same(first) {
 			return false, nil // one that is in another repository is pruned in time

@@ -82,7 +82,7 @@ func (r *Reviewer) Run(ctx context.Context) error {
 		for _, c := range changes {
 			if c.Removed {
 				err = r.forget(ctx, c.Old)
-			} else if now, _ := r.Host.Get(c.New.ID); !measured[c.New.ID] && !now.Closed {
+			} else if now, _ := r.Host.Get(c.New.ID); !measured[c.New.ID] && !now.Closed && !r.Host.Closing(c.New.ID) {
 				measured[c.New.ID] = true
 				_, err = r.size(ctx, api.MeasureChanges{Target: api.To(c.New.ID)})
 			}
