@@ -188,3 +188,18 @@ func TestPruningSparesTheOnlyCopy(t *testing.T) {
 		t.Errorf("expired %v, want %v", got, want)
 	}
 }
+
+func TestBranchBesideSaysNoNameTwice(t *testing.T) {
+	for _, c := range []struct{ wanted, agent, want string }{
+		{"main", "Fix login", "main-fix-login"},
+		{"traveller", "traveller-fork", "traveller-fork"},
+		{"ann/traveller", "traveller-fork", "ann/traveller-fork"},
+		{"traveller", "traveller", "traveller-moved"},
+		{"main", "maintenance", "main-maintenance"},
+		{"main", "!!", "main-moved"},
+	} {
+		if got := branchBeside(c.wanted, c.agent); got != c.want {
+			t.Errorf("%q beside %q is %q, want %q", c.agent, c.wanted, got, c.want)
+		}
+	}
+}

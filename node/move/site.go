@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -257,7 +258,7 @@ func (t *target) attach(ctx context.Context, a *arrival, site workspace.Repo, st
 	if branch != "" {
 		why, err := t.obstacle(ctx, a, site, branch, state.Head)
 		if err == nil && why != "" {
-			branch, err = site.FreeBranch(ctx, wanted+"-"+cmp.Or(api.Slug(a.Name), "moved"))
+			branch, err = site.FreeBranch(ctx, branchBeside(wanted, a.Name))
 			a.Notes = append(a.Notes, fmt.Sprintf("the branch %s %s, so the agent is on the new branch %s", wanted, why, branch))
 		}
 		if err != nil {
@@ -329,4 +330,11 @@ func (t *target) discard(ctx context.Context, a arrival) error {
 		err = errors.Join(err, a.Mirror.remove())
 	}
 	return errors.Join(err, t.stored.delete(a.ID))
+}
+
+// branchBeside names a branch for an agent that cannot have the one it wanted.
+// That one is often named after the agent, and the name is not said twice.
+func branchBeside(wanted, agent string) string {
+	rest := strings.TrimPrefix(api.Slug(agent)+"-", path.Base(wanted)+"-")
+	return wanted + "-" + cmp.Or(strings.TrimSuffix(rest, "-"), "moved")
 }
