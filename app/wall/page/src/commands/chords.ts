@@ -37,6 +37,19 @@ const punctuation: Record<string, string> = {
   Space: "Space",
 };
 
+export const modifiers = ["ctrl", "alt", "shift", "cmd"];
+
+/** The keys that can be chosen from a list, named as `chordOf` names them. */
+export const keyNames = [
+  ..."abcdefghijklmnopqrstuvwxyz0123456789",
+  ...Object.values(punctuation),
+  ..."Enter Backspace Delete Escape ArrowLeft ArrowRight ArrowUp ArrowDown Home End PageUp PageDown".split(" "),
+  ...Array.from({ length: 12 }, (_, i) => `F${i + 1}`),
+];
+
+export const chordFrom = (held: string[], key: string): string =>
+  [...modifiers.filter((name) => held.includes(name)), key].join("+");
+
 type KeyPress = Pick<KeyboardEvent, "key" | "code" | "ctrlKey" | "altKey" | "shiftKey" | "metaKey">;
 
 /** Letters follow the layout; Option, Shift and other scripts change the character, so then the key's place counts. */
@@ -45,7 +58,9 @@ export function chordOf({ key, code, ctrlKey, altKey, shiftKey, metaKey }: KeyPr
   const byPlace = /^(?:Key|Digit)(.)$/.exec(code)?.[1].toLowerCase() ?? punctuation[code];
   const asTyped = /^[a-z]$/i.test(key) || (!shiftKey && !altKey && /^[,./=-]$/.test(key));
   const name = asTyped ? key.toLowerCase() : (byPlace ?? key);
-  return [ctrlKey && "ctrl", altKey && "alt", shiftKey && "shift", metaKey && "cmd", name].filter(Boolean).join("+");
+  const isDown = [ctrlKey, altKey, shiftKey, metaKey];
+  const held = modifiers.filter((_, i) => isDown[i]);
+  return chordFrom(held, name);
 }
 
 const arrows = {
@@ -77,7 +92,7 @@ export function chordLabel(chord: string, platform: Platform): string {
 const keptByBrowsers: Record<Platform, RegExp> = {
   mac: /^(cmd\+(q|h|m|Tab|Space)|alt\+cmd\+h)$/,
   macBrowser: /^((shift\+)?cmd\+[ntw]|cmd\+(q|h|m|Tab|Space)|alt\+cmd\+(h|w|ArrowLeft|ArrowRight))$/,
-  linux: /^ctrl\+shift\+([ntwq]|Tab|PageUp|PageDown)$/,
+  linux: /^ctrl\+shift\+([nptwq]|Tab|PageUp|PageDown)$/,
 };
 
 /** Ctrl+Shift with these is a control character, or moves by words in editors. */

@@ -211,7 +211,7 @@ tour("a draft starts an agent on another machine", async (hand, wall) => {
   await eventually(async () => assert.deepEqual(await laptop.json("drafts", "ls"), []));
 });
 
-tour("a shortcut is searched, removed and reset", async (hand, wall) => {
+tour("a shortcut is searched, removed, reset and put together", async (hand, wall) => {
   await wall.open();
   await hand.run("open.shortcuts");
   await hand.write("agent tree");
@@ -221,6 +221,21 @@ tour("a shortcut is searched, removed and reset", async (hand, wall) => {
   await hand.pick(/^Agent tree Ctrl\+Shift\+G/);
   await wall.sees("Backspace removes the key");
   await wall.isAccessible();
+
+  const key = wall.page.getByLabel("Key", { exact: true });
+  await hand.set(key, "K");
+  await hand.button("Use Ctrl+Shift+K");
+  await wall.sees("Ctrl+Shift+K is already “Command palette…”");
+  await hand.button("Shift");
+  await hand.button("Use Ctrl+K");
+  await wall.sees("Ctrl+K belongs to the terminal");
+  await hand.button("Shift");
+  await hand.button("Alt");
+  await hand.set(key, "E");
+  await hand.button("Use Ctrl+Alt+Shift+E");
+  await wall.option(/^Agent tree Ctrl\+Alt\+Shift\+E/).waitFor();
+  await hand.menu(wall.option(/^Agent tree/), "Reset");
+  await wall.option(/^Agent tree Ctrl\+Shift\+G/).waitFor();
 });
 
 tour("the page outlives a restart, and reloads with its draft after an upgrade", async (hand, wall) => {

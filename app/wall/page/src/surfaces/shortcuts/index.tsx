@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { type Command, chordLabel, chordOf, defaultChord, refusal } from "../../commands/chords";
+import { type Command, chordLabel, defaultChord, refusal } from "../../commands/chords";
 import { bindingKey, bindings, commands, handlerOf } from "../../commands/registry";
 import { platform } from "../../state/host";
 import { call } from "../../trusted/rpc";
@@ -10,6 +10,7 @@ import { matching } from "../../ui/match";
 import { type MenuItem, openMenu } from "../../ui/menu";
 import { attempt } from "../../ui/toasts";
 import type { Surface, SurfaceProps } from "../surface";
+import { Recorder } from "./recorder";
 
 const scopes: Record<string, string> = { tile: "on a selected tile", terminal: "while typing", draft: "in a draft" };
 
@@ -38,6 +39,10 @@ function View({ params }: SurfaceProps) {
     setRefused(command.fixed ? `“${command.title}” keeps its key.` : "");
     if (!command.fixed) setRecording(command);
   };
+  const cancel = () => {
+    setRecording(undefined);
+    setRefused("");
+  };
   const changesTo = (command: Command): MenuItem[] => {
     const [now, shipped] = [bindings.value.get(command), defaultChord(command, platform)];
     return [
@@ -45,12 +50,6 @@ function View({ params }: SurfaceProps) {
       ...(now && !command.fixed ? [{ title: "Remove the key", run: () => bind(command, "") }] : []),
       ...(now !== shipped ? [{ title: "Reset", chord: shipped, run: () => bind(command, shipped) }] : []),
     ];
-  };
-  const onRecordedKey = (event: KeyboardEvent) => {
-    event.preventDefault();
-    const chord = chordOf(event);
-    if (chord === "Escape") setRecording(undefined);
-    else if (chord && recording) bind(recording, chord === "Backspace" ? "" : chord);
   };
 
   return (
@@ -81,22 +80,7 @@ function View({ params }: SurfaceProps) {
         )}
       </div>
       {recording && (
-        <Dialog label="New shortcut" class="prompt" onClose={() => setRecording(undefined)}>
-          <div class="stack">
-            <h2>{recording.title}</h2>
-            <input
-              class="field"
-              data-keys="recording"
-              aria-label="Press the new keys"
-              placeholder="Press the new keys"
-              readOnly
-              onKeyDown={onRecordedKey}
-            />
-            <p class={refused ? "danger-text" : "muted"} role="alert">
-              {refused || "Backspace removes the key. Esc cancels."}
-            </p>
-          </div>
-        </Dialog>
+        <Recorder command={recording} refused={refused} onChord={(chord) => bind(recording, chord)} onClose={cancel} />
       )}
     </Dialog>
   );
