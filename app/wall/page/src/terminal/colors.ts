@@ -73,19 +73,21 @@ export function adapter({ background, ansi }: Palette) {
   };
 }
 
-const pair = 2 ** 24;
-const legiblePair = remembered((key) => {
-  const ink = key % pair;
-  const paper = luminance(Math.floor(key / pair));
+/** The colour nearest to `ink` that stands out from `background`. */
+export function lifted(ink: number, background: number): number {
+  const paper = luminance(background);
   const [extreme, leastContrast] = paper > 0.23 ? [0, 4] : [0xffffff, 3];
   for (let share = 0; ; share += 0.1) {
     const color = mix(ink, extreme, share);
     const light = luminance(color);
-    if (share > 0.9 || Math.max(light / paper, paper / light) >= leastContrast) return css(color);
+    if (share > 0.9 || Math.max(light / paper, paper / light) >= leastContrast) return color;
   }
-});
+}
 
-/** The CSS colour nearest to `ink` that can be read on `paper`. */
+const pair = 2 ** 24;
+const legiblePair = remembered((key) => css(lifted(key % pair, Math.floor(key / pair))));
+
+/** `lifted` as a CSS colour, and cached. */
 export const legible = (ink: number, paper: number): string =>
   legiblePair((paper & 0xffffff) * pair + (ink & 0xffffff));
 

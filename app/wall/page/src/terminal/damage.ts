@@ -28,6 +28,7 @@ export function hashRow(grid: Grid, scene: Scene, row: number, spans: Span[]): n
   for (const span of spans) hash = stir(stir(stir(hash, span.from - scene.left), span.to), span.kind.charCodeAt(0));
   if (cursor.visible && cursor.row === row) {
     hash = stir(stir(hash, cursor.col - scene.left + 1), scene.cursor === "solid" ? cursor.shape : 9);
+    hash = stir(hash, cursor.color);
   }
   return hash;
 }

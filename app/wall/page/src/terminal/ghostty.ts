@@ -31,6 +31,7 @@ export class Engine {
   private readonly core: Core;
   private handle = 0;
   private readonly inbox: number;
+  private palette?: Palette;
 
   constructor() {
     if (!compiled) throw new Error("the terminal core is not loaded");
@@ -42,6 +43,7 @@ export class Engine {
   /** Replaces the terminal with an empty one. It comes before any other call. */
   reset(cols: number, rows: number, scrollbackBytes: number): void {
     if (this.handle) this.core.restty_destroy(this.handle);
+    this.palette = undefined;
     this.handle = this.core.restty_create(cols, rows, scrollbackBytes);
     if (!this.handle) throw new RangeError(`no memory for a ${cols}×${rows} terminal`);
   }
@@ -60,7 +62,11 @@ export class Engine {
     this.core.restty_resize(this.handle, cols, rows);
   }
 
-  setPalette({ foreground, background, cursor, ansi }: Palette): void {
+  /** A new palette also replaces the cursor colour that the program set. */
+  setPalette(palette: Palette): void {
+    if (palette === this.palette) return;
+    this.palette = palette;
+    const { foreground, background, cursor, ansi } = palette;
     this.core.restty_set_default_colors(this.handle, foreground, background, cursor);
     this.stage(new Uint8Array(ansi.flatMap((rgb) => [rgb >> 16, (rgb >> 8) & 255, rgb & 255])));
     this.core.restty_set_palette(this.handle, this.inbox, ansi.length);
@@ -74,7 +80,7 @@ export class Engine {
     const cols = core.restty_cols(h);
     const rows = core.restty_rows(h);
     const words = (at: number, length = cols * rows) => new Uint32Array(buffer, length ? at : 0, length);
-    const cursor = new DataView(buffer, core.restty_cursor_info_ptr(h), 8);
+    const cursor = new DataView(buffer, core.restty_cursor_info_ptr(h), 12);
     const codepoints = words(core.restty_cell_codepoints_ptr(h));
     const extraAt = words(core.restty_cell_grapheme_offsets_ptr(h));
     const extraLength = words(core.restty_cell_grapheme_lengths_ptr(h));
@@ -98,6 +104,7 @@ export class Engine {
         col: cursor.getUint16(2, true),
         visible: cursor.getUint8(4) !== 0,
         shape: cursor.getUint8(5),
+        color: cursor.getUint32(8, true),
       },
       text: (i) =>
         String.fromCodePoint(codepoints[i] || 32, ...extra.subarray(extraAt[i], extraAt[i] + extraLength[i])),

@@ -14,7 +14,7 @@ export interface Grid {
   foreground: Uint32Array;
   background: Uint32Array;
   underline: Uint32Array;
-  cursor: Cell & { visible: boolean; shape: number };
+  cursor: Cell & { visible: boolean; shape: number; color: number };
   text(index: number): string;
   link(index: number): string;
 }

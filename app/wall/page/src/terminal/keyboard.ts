@@ -6,7 +6,7 @@ export interface Program {
   encoder: Encoder;
   modes: ModeScanner;
   kittyFlags(): number;
-  /** Sends a report. */
+  /** Sends a report, which is dropped unremarked when there is no way to the program. */
   send(text: string): void;
   /** Sends what the person typed, and shows where it goes. */
   type(text: string): void;

@@ -109,12 +109,11 @@ export class LiveTerminal implements Program, Watcher {
   }
 
   send(text: string): void {
-    this.echoes = 2;
-    if (!this.viewer?.input(text)) this.onUndelivered();
+    this.deliver(text);
   }
 
   type(text: string): void {
-    this.send(text);
+    if (!this.deliver(text)) this.onUndelivered();
     this.screen.follow();
     noteTyping();
   }
@@ -141,6 +140,11 @@ export class LiveTerminal implements Program, Watcher {
 
   notice(notice: Notice): void {
     this.link.value = notice;
+  }
+
+  private deliver(text: string): boolean {
+    this.echoes = 2;
+    return !!this.viewer?.input(text);
   }
 
   private show(): void {

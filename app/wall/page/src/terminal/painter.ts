@@ -1,4 +1,4 @@
-import { adapter, css, legible, mix, packed } from "./colors";
+import { adapter, css, legible, lifted, mix, packed } from "./colors";
 import { findScroll, hashRow, type Scene } from "./damage";
 import type { CellSize } from "./fit";
 import { shapeOf } from "./ghostty";
@@ -134,7 +134,7 @@ export class Painter {
     const isBlock = scene.cursor === "solid" && grid.cursor.shape === CursorShape.block;
     if (cursor >= 0 && isBlock) {
       inks[cursor] = this.paper;
-      papers.fill(packed(palette.cursor), cursor, cursor + cursorCells);
+      papers.fill(lifted(grid.cursor.color, this.paper), cursor, cursor + cursorCells);
     }
 
     this.rect(css(this.paper), 0, y, this.look.width, cell.height);
@@ -152,7 +152,13 @@ export class Painter {
     const wouldHideText = scene.cursor === "hollow" && grid.codepoints[start + cursor] > 32;
     if (cursor >= 0 && cursor < count && !isBlock && !wouldHideText) {
       const shape = scene.cursor === "solid" ? grid.cursor.shape : CursorShape.block;
-      this.paintCursor(shape, padX + cursor * cell.width, y, cursorCells * cell.width);
+      this.paintCursor(
+        shape,
+        lifted(grid.cursor.color, this.paper),
+        padX + cursor * cell.width,
+        y,
+        cursorCells * cell.width,
+      );
     }
   }
 
@@ -249,9 +255,8 @@ export class Painter {
     }
   }
 
-  private paintCursor(shape: number, x: number, y: number, width: number): void {
+  private paintCursor(shape: number, color: number, x: number, y: number, width: number): void {
     const { height } = this.look.cell;
-    const color = packed(this.look.palette.cursor);
     const unit = this.stroke;
     if (shape === CursorShape.bar) return this.rect(css(color), x, y, unit + 1, height);
     if (shape === CursorShape.underline) return this.rect(css(color), x, y + height - unit - 1, width, unit + 1);
