@@ -22,14 +22,58 @@ async function picture(wall: Wall, name: string): Promise<void> {
   }
 }
 
+/** Takes a picture between two steps, if it is wanted at all. */
+async function visit(wall: Wall, name: string, enter: () => Promise<void>, leave: () => Promise<void>) {
+  if (!wanted(name)) return;
+  await enter();
+  await picture(wall, name);
+  await leave();
+}
+
 async function everySurface(wall: Wall, prefix: string): Promise<void> {
+  const { page } = wall;
+  const key = (id: string) => () => wall.press(id);
   await picture(wall, `${prefix}-wall`);
+  await visit(wall, `${prefix}-sidebar`, key("view.sidebar"), key("view.sidebar"));
+  if (await page.locator(".tile").count()) {
+    await page.locator(".tile h3").first().click();
+    for (const layout of ["columns", "rows", "main", "single"])
+      await visit(wall, `${prefix}-${layout}`, key(`layout.${layout}`), key("layout.grid"));
+    await visit(wall, `${prefix}-focus`, key("tile.focus"), key("tile.leave"));
+  }
   for (const surface of surfaces) {
-    if (!wanted(`${prefix}-${surface}`)) continue;
-    await wall.open(surface);
-    await wall.page.locator("dialog, .page").waitFor();
-    await picture(wall, `${prefix}-${surface}`);
-    await wall.open("wall");
+    const enter = async () => {
+      await wall.open(surface);
+      await page.locator("dialog, .page").waitFor();
+    };
+    await visit(wall, `${prefix}-${surface}`, enter, () => wall.open("wall"));
+  }
+  const rebind = async () => {
+    await wall.open("shortcuts");
+    await wall.option(/^New agent/).click();
+  };
+  await visit(wall, `${prefix}-rebind`, rebind, () => wall.open("wall"));
+  const draft = async () => {
+    await wall.press("agent.new");
+    await page.locator('textarea[aria-label="Task"]:focus').waitFor();
+    await page.keyboard.type("Fix the flaky upload test /c");
+  };
+  await visit(wall, `${prefix}-draft`, draft, async () => {
+    await wall.button("Discard the draft").click();
+    await wall.button("Dismiss", page.locator(".toast", { hasText: "Discarded" })).click();
+  });
+}
+
+const projects = ["api", "site", "billing", "docs", "a-project-with-quite-a-long-name-for-a-sidebar"];
+
+/** Makes `count` tiles by adding shells in several projects, some with names too long for any tile. */
+async function fillUpTo(count: number): Promise<void> {
+  const names = ["lint", "bump the dependencies", "find out why the nightly import of the catalogue takes three hours"];
+  for (let n = (await laptop.all()).filter(({ run }) => run).length; n < count; n++) {
+    const at = n % (count > 16 ? projects.length : 3);
+    const machine = at < 2 && n % 2 ? studio : laptop;
+    const folder = await machine.do("path", `projects/${projects[at]}`);
+    await machine.start("shell", `${names[(n >> 1) % 3]} ${n}`, "ls -l --color /usr/lib; exec sh", "--project", folder);
   }
 }
 
@@ -81,10 +125,6 @@ scenario(
     const { page } = wall;
     await wall.open();
     await everySurface(wall, "00");
-    await wall.press("agent.new");
-    await page.keyboard.type("Fix the flaky upload test /c");
-    await picture(wall, "00-draft");
-    await wall.button("Discard the draft").click();
 
     await wall.open("pair");
     const invite = await page.getByLabel("This machine’s invite", { exact: true }).inputValue();
@@ -121,20 +161,10 @@ scenario(
     ];
     await eventually(async () => assert.equal((await laptop.json<Agent[]>("queue")).length >= 2, true));
     await allPainted(wall, 6);
-    await wall.press("view.sidebar");
-    await picture(wall, "06-sidebar");
-    await wall.press("view.sidebar");
     await picture(wall, "06-wall");
-    for (const layout of ["columns", "rows", "main", "single", "grid"]) {
-      await wall.press(`layout.${layout}`);
-      await picture(wall, `06-${layout}`);
-    }
     await wall.tile(others[1]).click({ button: "right" });
     await picture(wall, "06-menu");
     await page.keyboard.press("Escape");
-    await wall.press("tile.focus");
-    await picture(wall, "06-focus");
-    await wall.press("tile.focus");
     await wall.open("history", "--query", "retry");
     await page.getByRole("article").locator("mark").first().waitFor();
     await picture(wall, "06-history");
@@ -146,28 +176,22 @@ scenario(
 
     await withPreview(wall, await laptop.json("wall", "edit", "@say ready"));
     await withTeam(wall);
+    await wall.open("desks", "--query", "morning");
+    await wall.option(/^Save the open windows as/).click();
+    await wall.button("Dismiss", page.locator(".toast", { hasText: "Saved the desk" })).click();
+    await laptop.ctl("send", others[1].id, "Then add an index on the e-mail column.");
+    await wall.open("sends", "--agent", others[1].id);
+    await wall.option(/add an index/).waitFor();
+    await picture(wall, "06-sends");
+    await wall.open("wall");
+    await picture(wall, "06-team-wall");
 
-    await page.setViewportSize(phone);
-    await everySurface(wall, "phone");
-    await wall.press("agent.new");
-    await picture(wall, "phone-draft");
-    await wall.button("Discard the draft").click();
-    await page.setViewportSize(desktop);
-
-    if (process.env.SHOTS && !/16|64/.test(process.env.SHOTS)) return;
-    await laptop.ctl("team", "down");
-    let started = (await laptop.all()).length;
+    if (process.env.SHOTS && !/16|64|phone/.test(process.env.SHOTS)) return;
+    for (const name of projects.slice(2)) await laptop.do("project", name);
     for (const count of [16, 64]) {
-      for (; started < count; started++) {
-        const machine = started % 3 ? laptop : studio;
-        await machine.start(
-          "shell",
-          `task ${started}`,
-          "ls -l --color /usr/lib; exec sh",
-          ...(started % 2 ? await site(machine) : []),
-        );
-      }
-      await allPainted(wall, 12);
+      await fillUpTo(count);
+      await wall.open("wall");
+      await allPainted(wall, 6);
       await everySurface(wall, `${count}`);
     }
     await page.mouse.wheel(0, 1000);
@@ -186,6 +210,10 @@ scenario(
       .getByText(/studio is offline/)
       .first()
       .waitFor({ state: "detached" });
+
+    // Last, because an agent that was focused on a phone stays narrow.
+    await page.setViewportSize(phone);
+    await everySurface(wall, "phone");
   },
   { deviceScaleFactor: Number(process.env.SCALE ?? 1) },
 );

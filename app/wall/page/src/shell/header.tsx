@@ -16,7 +16,7 @@ import {
 } from "icons";
 import { chordFor, commands, run } from "../commands/registry";
 import { agents, queue } from "../state/pool";
-import { clearFilter, isFiltered, page, selected, shown, view, zoomed } from "../state/view";
+import { clearFilter, isFiltered, isUnwoken, page, selected, shown, view, zoomed } from "../state/view";
 import { count } from "../ui/agent";
 import { Button, CommandButton, IconButton, Keys, keepFocus } from "../ui/controls";
 import { commandItems, itemsMatching, openMenu } from "../ui/menu";
@@ -100,10 +100,12 @@ export function Header() {
 function Summary() {
   const working = shown.value.filter((agent) => agent.state === "working" && agent.reachable).length;
   const behind = agents.value.filter((agent) => agent.background).length;
+  const unwoken = agents.value.filter(isUnwoken).length;
   const parts = [
     shown.value.length && count(shown.value.length, "agent"),
     working && `${working} working`,
     behind && `${behind} in background`,
+    unwoken && `${count(unwoken, "team member")} not woken yet`,
   ];
   return <span class="clip muted wide-only">{parts.filter(Boolean).join(" · ")}</span>;
 }

@@ -28,7 +28,9 @@ function Item({ icon: Icon, title, current, members = [], count = members.length
   return (
     <button type="button" class="side-item" aria-current={current} {...events}>
       <Icon size={14} class="muted" />
-      <span class="clip grow">{title}</span>
+      <span class="clip grow" title={title}>
+        {title}
+      </span>
       {waiting > 0 && <span class="signal-dot" role="img" aria-label={`${waiting} waiting`} />}
       {count > 0 && <span class="muted figures">{count}</span>}
     </button>

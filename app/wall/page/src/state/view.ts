@@ -65,10 +65,15 @@ export const selectedAgent = computed(() => agents.value.find((agent) => agent.i
 export const isFiltered = computed(() => !!(view.value.project || view.value.machine || view.value.state));
 export const clearFilter = (): void => changeView({ project: "", machine: "", state: "" });
 
+/** A team's member has no screen to show before it first wakes. Later it keeps its tile, so that sleep moves nothing. */
+export const isUnwoken = (agent: Agent): boolean => !!agent.labels?.team && agent.state === "asleep" && !agent.run;
+
 function inScope(agent: Agent): boolean {
   const { project, machine, state } = view.value;
   // A tile does not vanish from under the keyboard because its state changed.
-  const inState = !state || stateFilters[state](agent) || (typing.value && selected.value === agent.id);
+  const inState = state
+    ? stateFilters[state](agent) || (typing.value && selected.value === agent.id)
+    : !isUnwoken(agent);
   return (!project || agent.project === project) && (!machine || agent.machine === machine) && inState;
 }
 

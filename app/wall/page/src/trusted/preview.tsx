@@ -90,9 +90,10 @@ export function Preview() {
   useEffect(() => (frames.current ? follower(new Stage(frames.current)) : undefined), []);
   const { preview = "", busy, problem, protected: touched } = edits.value ?? {};
   const waiting = queue.value.length;
-  const status =
-    problem?.split("\n").join(" ") ||
-    (busy ? "An agent is still editing." : "This wall is read-only until you keep it.");
+  const atRest = aside
+    ? "A changed wall waits for you to keep or undo it."
+    : "This wall is read-only until you keep it.";
+  const status = problem?.split("\n").join(" ") || (busy ? "An agent is still editing." : atRest);
   const answer = () => {
     setAside(true);
     run("open.inbox");

@@ -26,6 +26,7 @@ export function Title({
     if (!isSelected) select(agent.id, false);
     run("tile.focus");
   };
+  // They come first, since a narrow tile cuts the end off.
   const extras = [
     agent.labels?.move,
     agent.sends && `${agent.sends} queued`,
@@ -41,6 +42,7 @@ export function Title({
       </h3>
       {agent.unread && <span class="unread" role="img" aria-label="Unread" />}
       <span class="tile-detail clip muted grow">
+        {extras.filter(Boolean).map((extra) => `${extra}  ·  `)}
         {agent.kind}
         {agent.branch && (
           <>
@@ -48,7 +50,6 @@ export function Title({
             <GitBranch size={11} /> {agent.branch}
           </>
         )}
-        {extras.filter(Boolean).map((extra) => `  ·  ${extra}`)}
       </span>
       <span class={`state ${stateClass(agent)}`}>{stateLabel(agent)}</span>
       <MachineBadge name={agent.machine} />

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { chordFor, run } from "../commands/registry";
 import { projectItems } from "../shell/projects";
 import { agents, machines, needsYou } from "../state/pool";
-import { changeView, clearFilter, isFiltered, selected, shown, typing, view } from "../state/view";
+import { changeView, clearFilter, isFiltered, isUnwoken, selected, shown, typing, view } from "../state/view";
 import { count } from "../ui/agent";
 import { Button, Empty } from "../ui/controls";
 import { isOnText, itemsMatching, openMenu } from "../ui/menu";
@@ -45,7 +45,8 @@ export function Wall({ hidden }: { hidden: boolean }) {
       {order.value.length === 0 && <NoTiles />}
       <div class="tiles" hidden={tiles.size === 0} style={{ width: `${width - 1}px`, height: `${height - 1}px` }}>
         {labels.map(({ name, ids: members, x, y, width, reach }) => {
-          const waiting = members.flatMap((id) => byId.get(id) ?? []).filter(needsYou).length;
+          const own = members.flatMap((id) => byId.get(id) ?? []);
+          const waiting = own.filter(needsYou).length;
           return (
             <div
               key={name}
@@ -66,7 +67,7 @@ export function Wall({ hidden }: { hidden: boolean }) {
                 >
                   {name || "No project"}
                 </button>
-                <span class="muted">{members.length}</span>
+                <span class="muted">{count(own.length, "agent")}</span>
                 {waiting > 0 && <span class="signal-text">{waiting} waiting</span>}
               </h2>
             </div>
@@ -111,6 +112,16 @@ function NoTiles() {
     );
   }
   const hidden = agents.value.length;
+  if (hidden && agents.value.every(isUnwoken)) {
+    return (
+      <Empty icon={Sparkle} title="The team is asleep">
+        <p>A message wakes a member, and it gets its tile then.</p>
+        <Button kind="primary" onClick={() => run("open.channels")}>
+          Write to the team
+        </Button>
+      </Empty>
+    );
+  }
   return (
     <Empty icon={Sparkle} title={hidden ? `${count(hidden, "agent")} in the background` : "No agents yet"}>
       <p>Give one a task. It runs here or on any machine you pair, and keeps running when this window closes.</p>

@@ -5,9 +5,16 @@ import { scenario } from "../wall";
 
 scenario("a team's channels and board appear with it, and a watched team is not asked", async (wall) => {
   const { page } = wall;
+  let attends = false;
+  page.on("websocket", (socket) =>
+    socket.on("framesent", ({ payload }) => {
+      attends ||= payload.includes("team.attend");
+    }),
+  );
   await wall.open();
   assert.equal(await page.getByRole("button", { name: /channels|tickets/i }).count(), 0);
   await laptop.ctl("team", "up", "--kind", "claude", "--project", await laptop.do("path", "projects/api"));
+  await wall.sees("The team is asleep");
   await page.getByRole("button", { name: "Team channels" }).first().click();
 
   const question = {
@@ -21,6 +28,7 @@ scenario("a team's channels and board appear with it, and a watched team is not 
   await wall.typeLine(tool("mcp__hesper__hesper_team_post", question));
   const asked = page.locator(".team-post.is-question", { hasText: question.text });
   await asked.getByText("in #team").waitFor();
+  await eventually(async () => assert.deepEqual(await page.locator(".tile h3").allTextContents(), ["Zeus"]));
   await wall.press("open.inbox");
   await wall.button(/^Open/, page.getByRole("dialog")).click();
   await page.getByLabel("Reply in the thread").fill("Yes, at one minute.");
@@ -47,7 +55,10 @@ scenario("a team's channels and board appear with it, and a watched team is not 
   await page.getByLabel("Permission mode").selectOption("Allow everything while I watch");
   await wall.button("Allow").click();
   await eventually(async () => assert.match(await laptop.ctl("team", "ls"), /while you are at the wall/));
-  await page.keyboard.press("Shift");
+  await eventually(async () => {
+    await page.keyboard.press("Shift"); // it counts once the page, too, has heard of the mode
+    assert.ok(attends);
+  });
   await laptop.ctl("post", "prometheus", "@prometheus @esc touch watched");
   await eventually(() => laptop.do("run", "ls", "projects/api/watched"));
   await page.evaluate(() => dispatchEvent(new Event("blur")));

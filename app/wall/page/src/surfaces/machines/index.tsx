@@ -56,16 +56,20 @@ function Card({ machine, forwards, onForward }: { machine: Machine; forwards: Fo
         {canDrain(machine) && <Button onClick={() => attempt(drain(machine))}>Drain…</Button>}
         <IconButton icon={Ellipsis} label={`Actions for ${name}`} aria-haspopup="menu" onClick={menu} />
       </div>
-      <div class="load" aria-hidden="true">
-        <div style={{ width: `${online && cpus ? Math.min(100, (load / cpus) * 100) : 0}%` }} />
-      </div>
       <dl>
         {facts
           .filter(([, value]) => value)
           .map(([term, value]) => (
             <div key={term}>
               <dt class="muted">{term}</dt>
-              <dd>{String(value)}</dd>
+              <dd class="grow">
+                {String(value)}
+                {term === "Load" && (
+                  <div class="load" aria-hidden="true">
+                    <div style={{ width: `${Math.min(100, (load / (cpus || 1)) * 100)}%` }} />
+                  </div>
+                )}
+              </dd>
             </div>
           ))}
       </dl>

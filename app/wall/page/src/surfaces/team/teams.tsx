@@ -83,7 +83,8 @@ export function NoTeam() {
     <Page title="Team">
       <Empty icon={Users} title="There is no team">
         <p>
-          <code>hesperctl team up</code> gives a project one.
+          A team is a manager and six specialists who work through tickets. To start one, run{" "}
+          <code>hesperctl team up</code> in a project’s folder.
         </p>
       </Empty>
     </Page>
