@@ -6,7 +6,7 @@ import "./styles/panels.css";
 import { computed } from "@preact/signals";
 import core from "ghostty.wasm";
 import { render } from "preact";
-import { listenForKeys, run } from "./commands/registry";
+import { isEnabled, listenForKeys, run } from "./commands/registry";
 import { App } from "./shell/app";
 import { notifyOfRequests } from "./shell/notifications";
 import { handleSurfaces, open } from "./shell/routes";
@@ -29,6 +29,7 @@ import { handleNavigation } from "./wall/navigation";
 /** What a window around the page, and tests, can reach as `hesper`. */
 const bridge = {
   run: (command: string) => run(command),
+  isEnabled,
   open,
   terminals,
 };

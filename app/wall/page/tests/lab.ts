@@ -46,9 +46,9 @@ class Machine {
 export const laptop = new Machine("laptop");
 export const studio = new Machine("studio");
 
-/** Starts a shell that waits at its prompt. */
+/** Starts a shell that says "ready" and waits at its prompt. */
 export const shell = async (name: string, project = "api", machine = laptop): Promise<Agent> =>
-  machine.start("shell", name, "exec sh", "--project", await machine.do("path", `projects/${project}`));
+  machine.start("shell", name, "echo ready; exec sh", "--project", await machine.do("path", `projects/${project}`));
 
 /** The part of a prompt that makes the scripted model call a tool. */
 export const tool = (name: string, input: object): string => `@tool ${name} ${JSON.stringify(input)}`;

@@ -54,6 +54,12 @@ export class Wall {
     await this.page.keyboard.press(chord.replace(/\w+(?=\+)/g, (name) => names[name]));
   }
 
+  /** For a command that a reply enables, which may come after what it did has shown. */
+  async pressOnceEnabled(id: string): Promise<void> {
+    await this.page.waitForFunction((id) => hesper.isEnabled(id), id);
+    await this.press(id);
+  }
+
   async typeLine(text: string): Promise<void> {
     await this.page.keyboard.type(text);
     await this.page.keyboard.press("Enter");
@@ -97,8 +103,9 @@ export class Wall {
     await eventually(async () => assert.match(await this.screen(agent), text));
   }
 
-  /** Clicks a tile, and waits until it takes input. */
+  /** Clicks a tile, and waits until it takes input. Keys are refused until its first picture has come. */
   async enter(agent: Agent): Promise<void> {
+    await this.page.waitForFunction((id) => !!hesper.terminals.get(id)?.screen.grid(), agent.id);
     await this.tile(agent).locator(".terminal").click();
     await this.tile(agent).locator("textarea:focus").waitFor({ state: "attached" });
   }

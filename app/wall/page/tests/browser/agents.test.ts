@@ -92,8 +92,16 @@ scenario("an agent moves and comes back, and History finds, replays and resumes 
   await transcript.getByText("<b>kettle</b>").waitFor();
   await wall.isAccessible();
   await wall.button("Terminal").click();
-  await wall.button("Play").click();
-  await wall.button("Pause").click();
+  // The recording is so short that it could end between two clicks from outside the page.
+  const labels = await page.locator(".transport [aria-label=Play]:enabled").evaluate(async (button: HTMLElement) => {
+    const press = async () => {
+      button.click();
+      await new Promise(requestAnimationFrame);
+      return button.ariaLabel;
+    };
+    return [await press(), await press()];
+  });
+  assert.deepEqual(labels, ["Pause", "Play"]);
   const [download] = await Promise.all([page.waitForEvent("download"), wall.button("Save as asciicast").click()]);
   assert.match(await laptop.do("run", "cat", await download.path()), /Noted/);
   await wall.button("Usage").click();

@@ -92,7 +92,7 @@ scenario("layouts, moving about, the palette, filters and desks", async (wall) =
   await page.keyboard.press("Enter");
   await wall.tilesAre("two");
   await page.setViewportSize({ width: 375, height: 700 });
-  assert.equal(await page.evaluate(() => document.querySelector(".header")?.scrollWidth), 375);
+  await eventually(async () => assert.equal(await page.locator(".header").evaluate((bar) => bar.scrollWidth), 375));
   await wall.button("Project sidebar").click();
   await wall.button(/^api/, page.getByRole("navigation", { name: "Sidebar" })).click();
   await page.locator(".sidebar").waitFor({ state: "detached" });
@@ -104,9 +104,10 @@ scenario("close, undo, background, kill, rename, a shell beside, and a window of
   const [one, two] = [await shell("one"), await shell("two", "site", studio)];
   await wall.open("wall", "--agent", one.id);
   await wall.tile(two).waitFor();
+  await selectedName(wall, "one");
   await wall.press("agent.background");
   await wall.tilesAre("two");
-  await wall.press("edit.undo");
+  await wall.pressOnceEnabled("edit.undo");
   await wall.tilesAre("one", "two");
 
   await wall.button("Actions for one").click();
@@ -117,7 +118,7 @@ scenario("close, undo, background, kill, rename, a shell beside, and a window of
   await wall.button("Resume", wall.tile(one)).waitFor();
   await wall.press("agent.close");
   await wall.tilesAre("two");
-  await wall.press("agents.reopen");
+  await wall.pressOnceEnabled("agents.reopen");
   await wall.tilesAre("first", "two");
   await selectedName(wall, "first");
 
@@ -126,6 +127,7 @@ scenario("close, undo, background, kill, rename, a shell beside, and a window of
   const [popup] = await Promise.all([page.waitForEvent("popup"), wall.press("tile.window")]);
   const own = new Wall(popup);
   await own.tile(two).locator("textarea:focus").waitFor({ state: "attached" });
+  await own.shows(two, /^ready/m);
   await own.typeLine("echo own$((1))");
   await wall.shows(two, /own1/);
   await Promise.all([popup.waitForEvent("close"), own.press("agent.close").catch(() => {})]);
@@ -147,6 +149,8 @@ scenario("a draft completes its words, outlives a reload, and starts elsewhere",
   await laptop.ctl("projects", "add", await laptop.do("path", "projects/site"));
   await wall.open();
   await wall.button("Start an agent").click();
+  const task = page.locator('textarea[aria-label="Task"]:focus');
+  await task.waitFor();
   for (const [typed, option] of [
     ["@stu", "@studio"],
     ["#si", "#site"],
@@ -163,12 +167,13 @@ scenario("a draft completes its words, outlives a reload, and starts elsewhere",
   );
   await page.reload();
   await wall.button("try-it").waitFor();
+  await task.waitFor();
   await wall.press("draft.another");
   const agent = await eventually(async () => (await laptop.json<Agent[]>("ls"))[0] ?? assert.fail("not started"));
   await wall.shows(agent, /^try-it$/m);
   assert.equal(agent.machine, "studio");
 
-  await page.locator('textarea[aria-label="Task"]:focus:placeholder-shown').waitFor();
+  await task.and(page.locator(":placeholder-shown")).waitFor();
   await wall.press("draft.worktree");
   await page.locator('[aria-pressed="false"]', { hasText: "Worktree" }).waitFor();
   await page.keyboard.type("true #/no/such/folder ");
@@ -216,6 +221,7 @@ scenario("the wall works through a forward from another port", async (wall) => {
   const forward = createServer((near) => pipeline(near, connect(port, "127.0.0.1"), near, () => {}));
   await once(forward.listen(0, "127.0.0.1").unref(), "listening");
   await wall.open("--port", `${(forward.address() as AddressInfo).port}`);
+  await wall.shows(agent, /^ready/m);
   await wall.enter(agent);
   await wall.typeLine("echo through$((1))");
   await wall.shows(agent, /through1/);
@@ -225,6 +231,7 @@ scenario("on a Mac the keys are the Mac's", async (wall) => {
   await wall.page.addInitScript(() => Object.defineProperty(navigator, "platform", { value: "MacIntel" }));
   const agent = await shell("one");
   await wall.open();
+  await selectedName(wall, "one");
   await wall.press("tile.focus", "macBrowser");
   await wall.tile(agent).locator("textarea:focus").waitFor({ state: "attached" });
   await wall.page.keyboard.press("Meta+k");

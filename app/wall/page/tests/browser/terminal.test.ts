@@ -2,12 +2,11 @@ import assert from "node:assert/strict";
 import { before } from "node:test";
 import type { Agent } from "../../src/api";
 import { eventually, laptop, paired, studio } from "../lab";
+import { focused, recorder, resized } from "../terminals";
 import { scenario, type Wall } from "../wall";
 
 before(paired);
 
-/** Prints `output`, and then shows every byte that it is sent. */
-const recorder = (output: string) => `stty raw -echo; printf '${output}ready\\r\\n'; exec cat -v`;
 const clipboard = (wall: Wall) => wall.page.evaluate(() => navigator.clipboard.readText());
 
 /** The window's point at the middle of a cell. */
@@ -24,17 +23,12 @@ function pointOf(wall: Wall, { id }: Agent, row: number, col: number): Promise<[
   );
 }
 
-async function focused(wall: Wall, agent: Agent): Promise<void> {
-  await wall.open("agent", agent.id);
-  await wall.shows(agent, /^(\S )?ready/m);
-  await wall.page.waitForFunction((id) => hesper.terminals.get(id)?.screen.grid()?.cols !== 120, agent.id);
-}
-
 scenario("a remote tile echoes typing, and only full size resizes the agent", async (wall) => {
-  const remote = await studio.start("shell", "remote", "exec sh");
+  const remote = await studio.start("shell", "remote", "echo ready; exec sh");
   await Promise.all([1, 2, 3].map((n) => laptop.start("shell", `other ${n}`, "exec sh")));
   await wall.page.setViewportSize({ width: 1100, height: 700 });
   await wall.open();
+  await wall.shows(remote, /^ready/m);
   await wall.enter(remote);
   await wall.typeLine("echo $((6*7)) $(stty size)");
   await wall.shows(remote, /^42 40 120$/m);
@@ -46,14 +40,12 @@ scenario("a remote tile echoes typing, and only full size resizes the agent", as
   await eventually(async () => assert.ok((await inked()) > 20, "nothing is painted"));
 
   await wall.press("tile.focus");
-  await wall.page.waitForFunction((id) => hesper.terminals.get(id)?.screen.grid()?.cols !== 120, remote.id);
+  await resized(wall, remote);
   await wall.typeLine("stty size");
   await wall.shows(remote, /^3\d 135$/m);
-  assert.equal(
-    await wall.page.evaluate(() => [...hesper.terminals.values()].filter(({ screen }) => screen.grid()).length),
-    1,
-    "hidden tiles keep no engine",
-  );
+  const engines = () =>
+    wall.page.evaluate(() => [...hesper.terminals.values()].filter(({ screen }) => screen.grid()).length);
+  await eventually(async () => assert.equal(await engines(), 1, "hidden tiles keep no engine"));
   await wall.press("tile.leave");
   await wall.page.locator(".tile.selected:focus").waitFor();
   await wall.page.keyboard.press("Enter");
@@ -206,10 +198,12 @@ scenario("a tile heals after its engine traps, a reload, a daemon restart and an
     await wall.shows(agent, new RegExp(`mark${mark}$`, "m"));
   };
   // A handle outside the instance's memory makes the core trap for real.
-  await wall.page.evaluate((id) => {
-    Reflect.get(hesper.terminals.get(id)?.screen ?? {}, "engine").handle = 0x7ffffff0;
+  const trapped = await wall.page.evaluate((id) => {
+    const screen = hesper.terminals.get(id)?.screen;
+    Reflect.get(screen ?? {}, "engine").handle = 0x7ffffff0;
+    return screen?.text();
   }, agent.id);
-  assert.equal(await wall.screen(agent), "");
+  assert.equal(trapped, "");
   await works(1);
 
   await wall.page.reload();
