@@ -44,7 +44,7 @@ func (o *Operations) Serve() {
 		return l.Rev, nil
 	})
 	api.AgentsShow.Handle(r, func(ctx context.Context, t api.Target) (api.Agent, error) {
-		o.catchUp(ctx, t.ID())
+		o.catchUp(ctx, t.ID(), readPatience)
 		return o.Roster.Show(t.ID())
 	})
 	for op, do := range map[api.Op[api.Target, api.Agent]]func(context.Context, api.AgentID) error{
@@ -187,7 +187,7 @@ func (o *Operations) interrupt(ctx context.Context, id api.AgentID) error {
 }
 
 func (o *Operations) seen(ctx context.Context, id api.AgentID) error {
-	o.catchUp(ctx, id)
+	o.catchUp(ctx, id, readPatience)
 	o.Replicator.MarkSeen(id)
 	return nil
 }

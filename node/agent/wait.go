@@ -15,26 +15,29 @@ import (
 const (
 	untilSettled  = "settled"
 	untilNeedsYou = "needs-you"
-	// catchUpWait bounds the question to an agent's machine. A link that is
+	// readPatience bounds the question to an agent's machine. A link that is
 	// dead but not yet noticed must not hang a read.
-	catchUpWait = 2 * time.Second
-	maxBacklog  = 1 << 16
+	readPatience = 2 * time.Second
+	// waitPatience outlasts the noticing, as a wait that began on a stale
+	// record would end at once, with the turn before the caller's.
+	waitPatience = 8 * time.Second
+	maxBacklog   = 1 << 16
 )
 
 // catchUp makes the roster as fresh for one agent as its machine is now, so
 // that a caller reads the effects of its own earlier commands.
-func (o *Operations) catchUp(ctx context.Context, id api.AgentID) {
+func (o *Operations) catchUp(ctx context.Context, id api.AgentID, patience time.Duration) {
 	asked, ok := o.Roster.view(id)
 	if !ok || !asked.Reachable || asked.MachineID == o.Roster.self {
 		return
 	}
-	ctx, cancel := context.WithTimeout(api.AsDaemon(ctx), catchUpWait)
+	ctx, cancel := context.WithTimeout(api.AsDaemon(ctx), patience)
 	defer cancel()
 	rev, err := api.AgentsRevision.Call(ctx, o.Router, api.To(id))
 	gone := api.CodeOf(err) == api.NotFound
 	_ = o.Roster.any.Until(ctx, func() (bool, error) {
 		now, ok := o.Roster.view(id)
-		return !ok || now.MachineID != asked.MachineID || !gone && now.Rev >= rev, nil
+		return !ok || !now.Reachable || now.MachineID != asked.MachineID || !gone && now.Rev >= rev, nil
 	})
 }
 
@@ -87,7 +90,7 @@ func (o *Operations) wait(ctx context.Context, p api.WaitAgents) ([]api.Agent, e
 		if err != nil {
 			return nil, err
 		}
-		if o.catchUp(ctx, id); !slices.Contains(w.ids, id) {
+		if o.catchUp(ctx, id, waitPatience); !slices.Contains(w.ids, id) {
 			w.ids = append(w.ids, id)
 		}
 	}
