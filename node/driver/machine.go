@@ -156,8 +156,16 @@ func (m *Machine) Prompt(text string) {
 	m.Started, m.InTurn, m.Answered, m.Reply = true, true, false, ""
 }
 
-// Replied records the final message of a turn that is about to finish.
-func (m *Machine) Replied(text string) { m.InTurn, m.Answered, m.Reply = true, true, text }
+// Replied records the final message of a turn that is about to finish, or that
+// just has: a hook does not wait for a slow keeper, so a report can overtake it.
+func (m *Machine) Replied(text string) {
+	if m.Phase == api.Done && !m.InTurn && !m.Answered {
+		m.Result = text
+	} else {
+		m.InTurn = true
+	}
+	m.Answered, m.Reply = true, text
+}
 
 // Finish ends the turn. Work that no prompt began, such as compacting, is no turn.
 func (m *Machine) Finish(signal string) {

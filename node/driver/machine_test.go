@@ -84,6 +84,26 @@ func TestTheTaskDoesNotConfirmAMessage(t *testing.T) {
 	}
 }
 
+func TestAReplyThatIsOvertakenByItsTurnsEndIsKept(t *testing.T) {
+	status := func(state string) keeper.Event { return keeper.Event{Kind: keeper.EventStatus, Text: "state=" + state} }
+	hook := func(fields string) keeper.Event {
+		return keeper.Event{Kind: keeper.EventHook, Hook: &keeper.Hook{Payload: []byte(`{"hook_event_name":` + fields + `}`)}}
+	}
+	for _, c := range clis[:2] {
+		m := driver.NewMachine()
+		var s driver.Status
+		for i, e := range []keeper.Event{
+			status("working"), hook(`"UserPromptSubmit"`), status("done"), hook(`"Stop","last_assistant_message":"late"`),
+			status("working"), status("done"), // no prompt began this, so it is no turn
+		} {
+			e.Seq = uint64(i + 1)
+			if s = m.Apply(c.driver, e); i >= 3 && (s.Result != "late" || s.Turns != 1) {
+				t.Fatalf("%s after event %d: %+v", c.name, e.Seq, s)
+			}
+		}
+	}
+}
+
 func TestAPromptThatGivesWayToADialogWasNotReadiness(t *testing.T) {
 	m := driver.NewMachine()
 	for i, step := range []struct {
