@@ -177,7 +177,10 @@ func (a *agent) openSubagent(text string) {
 	a.Helper()
 	a.press("\x1b[200~/subagents \x1b[201~\r")
 	a.awaitScreen("Select an agent")
-	a.press(regexp.MustCompile(`(\d)\. .*` + text).FindStringSubmatch(a.screen())[1])
+	pattern := regexp.MustCompile(`(\d)\. .*` + text)
+	var row []string
+	a.eventually("row with "+text, func() bool { row = pattern.FindStringSubmatch(a.screen()); return row != nil })
+	a.press(row[1])
 }
 
 func narrow(a *agent) {

@@ -54,6 +54,7 @@ func sendAtDialog(a *agent) {
 func sendAtDraft(a *agent) {
 	draft, word := a.word(), a.word()
 	a.press("\x1b[200~" + draft + "\x1b[201~")
+	a.awaitScreen(draft)
 	finish := a.sendLater(word, driver.WaitDraft)
 	a.expect(a.run.Drafted(a.ctx()), "no draft is seen")
 	a.press("\r")

@@ -34,6 +34,7 @@ func TestShell(t *testing.T) {
 		a.expect(a.status().Turns == 2, "a person's own command counted as a turn")
 
 		a.press("touch dra")
+		a.awaitScreen("touch dra")
 		finish := a.sendLater("touch sent", driver.WaitDraft)
 		a.must(a.run.Press(a.ctx(), "f", "t", "enter"))
 		finish()

@@ -197,8 +197,8 @@ func TestAttachFollowsAnAgentThatSleepsAndWakes(t *testing.T) {
 		waker.Type(fmt.Sprint("typed", i))
 		local.Await(fmt.Sprint("typed", i))
 		remote.Await(fmt.Sprint("typed", i))
-		waker.Press("C-u")
 		waker.Press("C-c")
+		nodetest.Await(t, "the draft to go", func() bool { return !strings.Contains(mini.Ctl("screen", id), fmt.Sprint("typed", i)) })
 	}
 }
 

@@ -46,6 +46,9 @@ func histPair(t *testing.T) (lab *nodetest.Lab, laptop, mini *nodetest.Machine) 
 	return lab, laptop, mini
 }
 
+// histAnswerTokens is what the scripted model says that each answer cost.
+const histAnswerTokens = 42
+
 // histKinds are the CLIs whose conversations are continued; the long tests add the slower ones.
 var histKinds = []string{"claude"}
 
@@ -63,7 +66,8 @@ func TestHistoryContinuesWhileItsMachineIsOff(t *testing.T) {
 			mini.AwaitState(a.ID, "done")
 			histTurn(mini, a.ID, "@say the heron stands in the reeds")
 			histTurn(mini, a.ID, "Wrap up")
-			c := histAwait(t, laptop, 1, "heron stands in", histMirrored, func(c api.Conversation) bool { return c.Turns == 3 })
+			// A turn counts from its prompt; only the tokens show that its answer is there too.
+			c := histAwait(t, laptop, 1, "heron stands in", histMirrored, func(c api.Conversation) bool { return c.Turns == 3 && c.Tokens.Output == 3*histAnswerTokens })
 			if again := histContinue(laptop, "resume", c.ID); string(again.ID) != a.ID || !c.Live || again.Forked {
 				t.Fatalf("a live conversation was started twice: %+v", again)
 			}
@@ -121,6 +125,7 @@ func TestHistoryResumesWhatHesperDidNotStart(t *testing.T) {
 	c := histAwait(t, laptop, 1, "remember the heron")
 	laptop.Refused(7, "open outside Hesper", "history", "resume", c.ID)
 	own.Type("/exit")
+	own.Await("/exit") // read together with the text, Enter would be part of a paste
 	own.Press("Enter")
 	mini.WriteFile(dir+"/draft.txt", "uncommitted")
 

@@ -127,6 +127,7 @@ func TestACrashReachesTheQueue(t *testing.T) {
 	m := nodetest.New(t).Node("solo")
 	m.InstallAgents()
 	a := m.NewAgent("remember the heron", "--kind", "claude", "--project", m.Project("app"), "--wait")
+	histAwait(t, m, 1, "heron") // the CLI writes its conversation a moment late
 	if err := syscall.Kill(a.PID, syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
@@ -136,6 +137,7 @@ func TestACrashReachesTheQueue(t *testing.T) {
 	}
 	m.Ctl("resume", a.ID)
 	m.AwaitState(a.ID, "idle")
+	m.AwaitScreen(a.ID, "heron")
 	m.Ctl("sleep", a.ID)
 	if asleep := m.Agent(a.ID); asleep.State != "asleep" || asleep.PID != 0 || !strings.Contains(m.Ctl("screen", a.ID), "heron") {
 		t.Fatalf("asleep, it is %+v with the screen\n%s", asleep, m.Ctl("screen", a.ID))

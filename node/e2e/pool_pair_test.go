@@ -66,11 +66,10 @@ func TestPairByNameAndStayClosedUntilThen(t *testing.T) {
 
 	opening, _ := mini.OpenPairing()
 	lab.ConfirmPairing(opening, laptop.Start("hesperctl", "pair", "mini", "--json"))
-	for _, m := range poolAwait(t, laptop, poolInControl, "laptop", "mini") {
-		if m.Presence == nil || m.FreeMemory == 0 || !m.Self && (m.Path != "direct" || m.RoundTripMS <= 0 || !m.Paired) {
-			t.Errorf("incomplete: %+v", m)
-		}
-	}
+	// A listing does not wait long for a member's presence and round trip.
+	poolAwait(t, laptop, func(m api.Machine) bool {
+		return poolInControl(m) && m.Presence != nil && m.FreeMemory > 0 && (m.Self || m.Path == "direct" && m.RoundTripMS > 0 && m.Paired)
+	}, "laptop", "mini")
 	lab.Node("stranger").Refused(4, "not open for pairing", "pair", stale)
 }
 
@@ -81,9 +80,11 @@ func TestPairDeclinedChangesNothing(t *testing.T) {
 	for _, answers := range [][2]string{{"y\n", "n\n"}, {"n\n", "y\n"}, {"y\n", ""}} {
 		opening, invite := mini.OpenPairing()
 		sides := []*nodetest.Process{opening, laptop.Start("hesperctl", "pair", invite, "--json")}
-		for i, side := range sides {
-			side.Input(answers[i])
-			side.CloseInput()
+		// The yes goes first, as a no may end the other side before it has its answer.
+		yes := slices.Index(answers[:], "y\n")
+		for _, i := range []int{yes, 1 - yes} {
+			sides[i].Input(answers[i])
+			sides[i].CloseInput()
 		}
 		for _, side := range sides {
 			if result := side.Wait(); result.Code != 5 || !strings.Contains(result.Stderr, "declined") {

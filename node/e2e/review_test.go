@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -87,9 +88,18 @@ func TestReviewOfARemoteAgent(t *testing.T) {
 		model.Step{Call: model.Shell("sed -i 's/^2$/two/; s/^20$/twenty/' list")}, model.Step{Call: model.Shell("./test.sh")})
 	a := laptop.NewAgent("@work", "--machine", "mini", "--project", dir, "--branch", "fix", "--kind", "claude")
 	a = reviewFinish(laptop, a.ID)
-	if d := reviewDiff(laptop, a.ID); len(d.Evidence.Checks) != 1 || d.Evidence.Checks[0].Outcome != "passed" || d.Evidence.Checks[0].Age != "current" {
-		t.Errorf("evidence: %+v", d.Evidence)
-	}
+	// The CLI's transcript and the turn's checkpoint both follow the end of the turn.
+	nodetest.Eventually(t, func() error {
+		if d := reviewDiff(laptop, a.ID); len(d.Evidence.Checks) != 1 || d.Evidence.Checks[0].Outcome != "passed" || d.Evidence.Checks[0].Age != "current" {
+			return fmt.Errorf("evidence: %+v", d.Evidence)
+		}
+		return nil
+	})
+	nodetest.Await(t, "the first turn's checkpoint", func() bool {
+		var list []api.Checkpoint
+		mini.JSON(&list, "checkpoints", "ls", a.ID)
+		return list[0].Reason == "turn"
+	})
 	laptop.Ctl("send", a.ID, "@sh sed -i 's/^39$/last/' list")
 	reviewFinish(laptop, a.ID)
 	laptop.Refused(7, "has changed", "review", "accept", a.ID)

@@ -54,6 +54,7 @@ func TestSendsWaitSurviveAndCanBeCancelled(t *testing.T) {
 	m.Refused(2, "empty", "send", a.ID, " ")
 	m.Refused(3, "no message", "sends", a.ID, "--cancel", "m0")
 	m.Ctl("sends", a.ID, "--cancel", unwanted.ID)
+	histAwait(t, m, 1, "approved") // the CLI writes its conversation a moment late
 	m.Reboot()
 	nodetest.Eventually(t, func() error {
 		if sends := sendList(m, a.ID); sends[len(sends)-1].State != "delivered" || m.Agent(a.ID).State != "done" {

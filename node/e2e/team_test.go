@@ -136,6 +136,7 @@ func TestTeamTakesARequestToMain(t *testing.T) {
 	laptop.Ctl("approve", teamAwaitQueue(t, laptop, "Approve the spec").ID)
 
 	teamAwaitPost(t, laptop, "general", "Hephaestus is at its usage limit")
+	laptop.Ctl("wait", "Zeus")
 	laptop.Ctl("sleep", "Zeus")
 	laptop.KillDaemon()
 	laptop.StartDaemon()
@@ -225,7 +226,10 @@ func TestTeamPostsWrittenOfflineAreActedOnOnce(t *testing.T) {
 		home.Ctl("post", "general", "--kind", "status", fmt.Sprint("round ", round))
 		teamAwaitPost(t, away, "general", fmt.Sprint("round ", round))
 		var tickets []api.Ticket
-		away.JSON(&tickets, "tickets", "ls")
+		nodetest.Await(t, "the ticket, which is in another document", func() bool {
+			away.JSON(&tickets, "tickets", "ls")
+			return len(tickets) > 0
+		})
 		if sends := waiting(0); len(sends) != 1 || !strings.Contains(sends[0].Text, "written offline") || len(tickets) != 1 {
 			t.Fatalf("the manager has %+v, and the tickets are %+v", sends, tickets)
 		}

@@ -131,10 +131,16 @@ func TestRunningCallEndsWithItsRight(t *testing.T) {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	})
-	go func() { <-running; must(b.setControl(t.Context(), api.SetControl{Who: "a"})) }()
+	withdrawn := make(chan error, 1)
+	go func() {
+		<-running
+		_, err := b.setControl(t.Context(), api.SetControl{Who: "a"})
+		withdrawn <- err
+	}()
 	if _, err := api.ProfilesList.Call(t.Context(), a.cfg.Router, api.At(b.self)); api.CodeOf(err) != api.Forbidden {
 		t.Fatal(err)
 	}
+	check(<-withdrawn)
 }
 
 func writeRandom(t *testing.T, size int) (path string, data []byte) {

@@ -171,8 +171,8 @@ func (m *mirror) await(t *testing.T, what string, done func() bool) {
 
 func (m *mirror) matches(r *run) {
 	r.t.Helper()
-	want := r.screen()
-	m.await(r.t, "the agent's screen:\n"+want.Text(), func() bool {
+	m.await(r.t, "the agent's screen, which was:\n"+r.screen().Text(), func() bool {
+		want := r.screen() // an echo may still have been on its way
 		modes := m.screen.Modes()
 		modes.Graphemes = want.Modes().Graphemes // painted rows have no use for it
 		return m.screen.Text() == want.Text() && m.screen.Cursor() == want.Cursor() && modes == want.Modes()

@@ -154,7 +154,7 @@ func TestGuardedWrite(t *testing.T) {
 
 func TestHooks(t *testing.T) {
 	t.Parallel()
-	r := startRaw(t, `echo plain | hesper-keeper hook one 'two words'
+	r := startRaw(t, `echo plain | hesper-keeper hook one 'two words'; read key
 		echo asks | hesper-keeper hook --wait >reply; echo $? >>reply
 		sh -c 'hesper-keeper hook --wait nested </dev/null & read key; kill $!; wait'
 		head -c 17000000 /dev/zero | hesper-keeper hook --wait; exec cat`)
@@ -163,8 +163,9 @@ func TestHooks(t *testing.T) {
 		!h.Inside || len(h.Ancestors) != 1 || h.Ancestors[0].PID != r.pid {
 		t.Fatalf("%+v", h)
 	}
+	r.force("\n") // the first hook does not wait for a slow keeper, so the next could overtake it
 	asks := r.event(keeper.EventHook, plain.Seq)
-	if _, err := r.Reply(r.ctx, asks.Seq, keeper.Write{After: plain.Seq}); !errors.Is(err, keeper.ErrStale) {
+	if _, err := r.Reply(r.ctx, asks.Seq, keeper.Write{After: asks.Seq - 1}); !errors.Is(err, keeper.ErrStale) {
 		t.Fatalf("a stale reply: %v", err)
 	}
 	_, err := r.Reply(r.ctx, asks.Seq, keeper.Write{Force: true, Data: []byte("allow ")})
