@@ -206,6 +206,13 @@ func (m *Machine) halting() bool {
 	return m.Phase == api.Working && m.HaltingAt.After(m.PhaseAt) && m.Now.Sub(m.HaltingAt) < nudgeTime
 }
 
+// justHalted reports whether the prompt may still change. A CLI reports an
+// interruption before it draws what that leaves there.
+func (m *Machine) justHalted(s *Screen) bool {
+	halted := m.Now.Sub(m.PhaseAt)
+	return m.Phase == api.Idle && m.Started && (halted < 2*echoTime || halted < nudgeTime && s.Busy())
+}
+
 // bounced reports whether the draft is only the last prompt, which a CLI puts
 // back when it is interrupted before the model has begun. A person who stopped
 // their own prompt at the terminal means to edit it, and it stays theirs.
@@ -255,10 +262,8 @@ func (d *delivery) begin(m *Machine, s *send, screen *Screen) (move, error) {
 	composer := d.dialect.Composer(m, screen)
 	ours := composer == Empty || composer == Backlog || m.OwnDraft > m.TextSeq
 	joins := d.Command && (ours || d.NoSubmit)
-	// A CLI reports an interruption before it draws what that leaves in the prompt.
-	halted := m.Now.Sub(m.PhaseAt)
 	switch {
-	case m.Phase == api.Idle && m.Started && (halted < 2*echoTime || halted < nudgeTime && screen.Busy()):
+	case m.justHalted(screen):
 		return move{wait: echoTime}, nil
 	case composer == Hidden:
 		return again(m, d.began, WaitHidden), nil
