@@ -249,6 +249,9 @@ func usageLimit(a *agent) {
 }
 
 func crashAndResume(a *agent) {
+	if transcript := a.status().Transcript; transcript != "" {
+		a.machine.AwaitFile(transcript, "@ask") // the CLI writes it late
+	}
 	conversation := a.status().Conversation
 	client, err := keeper.Dial(a.runDir)
 	a.must(err)
