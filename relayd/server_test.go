@@ -196,7 +196,8 @@ func TestAStrangerGetsFewStreams(t *testing.T) {
 	r := startRelay(t, Config{grace: time.Hour})
 	stranger := r.machine()
 	r.expect(r.vouch(stranger), admission.ErrNotAdmitted)
-	ended := make(chan error, 2*strangerLimit.Streams)
+	// Many more would pass its memory limit, and end the whole connection.
+	ended := make(chan error, strangerLimit.Streams+1)
 	for range cap(ended) {
 		go func() {
 			s, err := stranger.NewStream(t.Context(), r.at.ID, admission.Protocol)
