@@ -18,6 +18,8 @@ const (
 	// workingLook is how often a turn is looked at in a CLI without reports,
 	// where one that fails at once ends with no event at all.
 	workingLook = time.Second
+	// dialogLag is how far the screen of a slow CLI may be behind with a dialog.
+	dialogLag = 10 * time.Second
 	// taskPatience is how long a ready CLI gets to begin the task in its arguments.
 	taskPatience = 30 * time.Second
 )
@@ -81,6 +83,10 @@ func (m *Machine) lookAtDialog(s *Screen, composer bool) {
 	if m.Phase == api.Starting {
 		if composer || !found && len(m.Blocks) == 0 && !s.AsksToContinue() {
 			m.closeMenu()
+			return
+		}
+		// The report that a dialog has closed comes before the screen changes.
+		if found && len(m.Blocks) == 0 && menu.identity() == m.Dismissed && !m.Elapsed(m.DialogAt, dialogLag) {
 			return
 		}
 	} else if !m.Elapsed(m.DialogAt, hookLag) {
@@ -151,8 +157,15 @@ func (m *Machine) LookWithoutReports(s *Screen, composer Composer) (stopped bool
 			m.enter(api.Starting, "the prompt has gone")
 		}
 	}
-	if r := m.Current(); r != nil && visible && m.Elapsed(r.At, hookLag) {
-		m.close(r.ID)
+	if r := m.Current(); r != nil && visible {
+		// With no key pressed, the dialog may still be to come.
+		patience := dialogLag
+		if r.Presses > 0 || m.KeysAt.After(r.At) {
+			patience = hookLag
+		}
+		if m.Elapsed(r.At, patience) {
+			m.close(r.ID)
+		}
 	}
 	if m.Phase == api.Working {
 		m.LookSoon(workingLook)

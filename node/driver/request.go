@@ -105,6 +105,8 @@ type requestState struct {
 	// OnScreen is the request whose dialog is open. It outlives that request
 	// until the CLI reports a change.
 	OnScreen string
+	// Dismissed is the needle of the last dialog that the CLI reported closed.
+	Dismissed string
 	// DialogAt is when a dialog last opened or was answered. Dialogs counts them.
 	DialogAt time.Time
 	Dialogs  int
@@ -254,6 +256,9 @@ func (m *Machine) unblock(record string) {
 	}
 	delete(m.Blocks, record)
 	if len(m.Blocks) == 0 {
+		if r := m.find(m.OnScreen); r != nil {
+			m.Dismissed = r.Needle
+		}
 		m.close(m.OnScreen)
 		m.OnScreen = ""
 		m.Dialogs++
