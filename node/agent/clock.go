@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"hesper/node/api"
+	"hesper/node/event"
 )
 
 const (
@@ -58,10 +59,7 @@ func (c *Clock) Run(ctx context.Context) error {
 		case <-reconfigured:
 		case <-due:
 		case <-changed:
-			select { // a burst of changes is looked at once
-			case <-ctx.Done():
-			case <-time.After(200 * time.Millisecond):
-			}
+			event.Pause(ctx, 200*time.Millisecond) // a burst of changes is looked at once
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"hesper/node/agent/environ"
 	"hesper/node/api"
 	"hesper/node/driver"
+	"hesper/node/event"
 	"hesper/node/settings"
 )
 
@@ -54,10 +55,8 @@ func (l *Launcher) Place(ctx context.Context, p settings.Profile, dir string) (d
 				WithHint("install it, or give its path in the profile %q in profiles.json", p.Name)
 		}
 		api.Progress(ctx, api.Step{Text: "waiting for " + place.Argv[0] + ", which may be updating"})
-		select {
-		case <-ctx.Done():
+		if !event.Pause(ctx, 100*time.Millisecond) {
 			return nil, place, ctx.Err()
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 	return d, place, nil

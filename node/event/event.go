@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 )
 
 // A Topic calls its subscribers in the order they subscribed, on the
@@ -105,4 +106,13 @@ func (q *Queue[T]) Take(ctx context.Context) (items []T, err error) {
 		return len(items) > 0, nil
 	})
 	return items, err
+}
+
+// Pause waits for d, and reports false if ctx ends first.
+func Pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }

@@ -154,13 +154,6 @@ func (b bell) serve(ctx context.Context, what string, step func(context.Context)
 // atOnce is the pause of a step that has more to do.
 const atOnce = time.Nanosecond
 
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
-
 // within reports whether path is dir or below it.
 func within(path, dir string) bool {
 	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))

@@ -108,9 +108,9 @@ func (x *indexer) run(ctx context.Context) error {
 		x.stepped.Raise()
 		if err != nil {
 			x.stale.Store(true) // what is in memory is ahead of the index
-			pause(ctx, time.Second)
+			event.Pause(ctx, time.Second)
 		} else if more {
-			pause(ctx, time.Since(began)/4)
+			event.Pause(ctx, time.Since(began)/4)
 			return atOnce, nil
 		}
 		select {

@@ -13,6 +13,7 @@ import (
 
 	"hesper/node/api"
 	"hesper/node/driver"
+	"hesper/node/event"
 	"hesper/node/history/index"
 	"hesper/node/move"
 )
@@ -165,7 +166,7 @@ func (m *mirrors) catchUp(ctx context.Context, machine api.MachineID, tried map[
 	if !wanted {
 		return 0, nil
 	}
-	pause(ctx, mirrorDelay)
+	event.Pause(ctx, mirrorDelay)
 	lagging, err := index.Read(m.index, func(v *index.View) ([]*index.Copy, error) { return v.Unmirrored(machine, since) })
 	maps.DeleteFunc(tried, func(_ string, a attempt) bool { return time.Since(a.at) > mirrorRetry })
 	began := time.Now()
@@ -186,7 +187,7 @@ func (m *mirrors) catchUp(ctx context.Context, machine api.MachineID, tried map[
 			tried[c.ID], again = attempt{time.Now(), c.Text}, cmp.Or(again, mirrorRetry)
 		default:
 			tried[c.ID] = attempt{at: time.Now()}
-			pause(ctx, time.Since(started))
+			event.Pause(ctx, time.Since(started))
 		}
 	}
 	return again, err

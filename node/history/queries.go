@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"hesper/node/api"
+	"hesper/node/event"
 	"hesper/node/history/index"
 	"hesper/node/project"
 	"hesper/node/settings"
@@ -297,7 +298,7 @@ func (q *queries) watch(ctx context.Context, _ api.None, emit func(api.None) err
 		if err := emit(api.None{}); err != nil {
 			return err
 		}
-		pause(ctx, 500*time.Millisecond)
+		event.Pause(ctx, 500*time.Millisecond)
 		select {
 		case <-indexed:
 		case <-marked:

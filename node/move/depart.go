@@ -10,6 +10,7 @@ import (
 
 	"hesper/node/agent"
 	"hesper/node/api"
+	"hesper/node/event"
 )
 
 // draftRecheck is how often a move that waits looks at the prompt again. A
@@ -189,6 +190,10 @@ func (d *departure) handOver(ctx context.Context, r agent.Record) error {
 		return err
 	}
 	if d.Purpose == toFork {
+		// Nothing stops the original, which would make it write its last answer down.
+		if !event.Pause(ctx, transcriptLag-max(0, time.Since(r.Since))) {
+			return ctx.Err()
+		}
 		return d.lastRound(ctx, r, nil)
 	}
 	if r, err = d.stop(ctx, r, busy); err != nil {

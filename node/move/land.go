@@ -14,6 +14,7 @@ import (
 
 	"hesper/node/agent"
 	"hesper/node/api"
+	"hesper/node/event"
 )
 
 const (
@@ -91,10 +92,7 @@ func (t *target) awaitDecision(a arrival) (*claim, error) {
 		if _, member := t.Pool.Machine(a.From); err == nil || !member || ctx.Err() != nil {
 			return nil, err
 		}
-		select {
-		case <-time.After(20 * retryPause):
-		case <-ctx.Done():
-		}
+		event.Pause(ctx, 20*retryPause)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"hesper/node/agent"
 	"hesper/node/api"
+	"hesper/node/event"
 )
 
 // retryPause spaces the calls to a machine that looks online but does not answer.
@@ -177,9 +178,6 @@ func (b *base) persist(ctx context.Context, machine api.MachineID, call func() e
 		if ctx.Err() != nil || !slices.Contains([]api.Code{api.Unavailable, api.Timeout, api.Cancelled}, api.CodeOf(err)) {
 			return err
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-		}
+		event.Pause(ctx, retryPause)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"hesper/node/agent"
 	"hesper/node/api"
+	"hesper/node/event"
 	"hesper/node/pool"
 )
 
@@ -163,9 +164,7 @@ func (m *Mover) watchBattery(ctx context.Context) {
 			offered = true
 			m.offerDrain(id, battery.Percent, len(running))
 		}
-		select {
-		case <-time.After(batteryEvery):
-		case <-ctx.Done():
+		if !event.Pause(ctx, batteryEvery) {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hesper/node/api"
+	"hesper/node/event"
 	"hesper/node/workspace"
 )
 
@@ -21,10 +22,8 @@ func (m *Mover) housekeep(ctx context.Context) {
 	for {
 		before := time.Now().Add(-keptFor)
 		warn("prune checkpoints", "", errors.Join(m.standby.prune(ctx, before), m.pruneCheckpoints(ctx, before), m.pruneMirrors(before)))
-		select {
-		case <-ctx.Done():
+		if !event.Pause(ctx, pruneEvery) {
 			return
-		case <-time.After(pruneEvery):
 		}
 	}
 }

@@ -13,17 +13,22 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"hesper/node/agent"
 	"hesper/node/api"
+	"hesper/node/event"
 	"hesper/node/workspace"
 )
 
 // inlineLimit is the largest archive that rides in the call itself, which
 // saves a stream and its round trips.
 const inlineLimit = 128 << 10
+
+// firstWritePatience is how long after a turn a running CLI gets to create its transcript.
+const firstWritePatience = 10 * time.Second
 
 // shipper sends one shipment, each round only what changed since the last.
 type shipper struct {
@@ -161,16 +166,31 @@ func (s *shipper) exportConversation(ctx context.Context, r agent.Record) (err e
 		return err
 	}
 	if r.Session != "" {
-		porter, place, err := s.porter(ctx, r)
-		if err != nil {
-			return err
-		}
-		// One that has had no prompt yet is not on disk.
-		if err := porter.Export(ctx, place, r.Session, string(s.export)); err != nil && (r.Used || !errors.Is(err, fs.ErrNotExist)) {
+		if err := s.exportTranscript(ctx, r); err != nil {
 			return err
 		}
 	}
 	return mirror(s.Attachments.Folder(r.ID)).linkInto(string(s.export.attachments()))
+}
+
+func (s *shipper) exportTranscript(ctx context.Context, r agent.Record) error {
+	porter, place, err := s.porter(ctx, r)
+	if err != nil {
+		return err
+	}
+	for {
+		switch err := porter.Export(ctx, place, r.Session, string(s.export)); {
+		case !errors.Is(err, fs.ErrNotExist):
+			return err
+		case !r.Used: // one that has had no prompt yet is not on disk
+			return nil
+		case !r.Live() || time.Since(r.Since) > firstWritePatience:
+			return err
+		}
+		if !event.Pause(ctx, retryPause) {
+			return ctx.Err()
+		}
+	}
 }
 
 func (b *base) newMirror() (mirror, error) {

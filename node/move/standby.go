@@ -9,11 +9,12 @@ import (
 
 	"hesper/node/agent"
 	"hesper/node/api"
+	"hesper/node/event"
 	"hesper/node/project"
 )
 
 // transcriptLag is how long after a turn its last reply may reach the disk.
-const transcriptLag = 300 * time.Millisecond
+const transcriptLag = time.Second
 
 // standby copies each finished turn of an agent to another machine, and holds
 // the copies that other machines send.
@@ -152,9 +153,7 @@ func (s *standby) refresh(id api.AgentID) {
 		return
 	}
 	s.tasks.Go(func() {
-		select {
-		case <-time.After(transcriptLag):
-		case <-s.life.Done():
+		if !event.Pause(s.life, transcriptLag) {
 			return
 		}
 		defer s.copying.lock(string(id))()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"hesper/node/api"
+	"hesper/node/event"
 	"hesper/transport/bulk"
 	"hesper/transport/frame"
 )
@@ -193,10 +194,7 @@ func (p *Pool) awaitReturn(ctx context.Context, peer api.MachineID, stalls int) 
 	ctx, cancel := context.WithTimeout(ctx, resumePatience)
 	defer cancel()
 	// A stream can fail a moment before its link is known to be down.
-	select {
-	case <-time.After(time.Duration(stalls) * progressEvery):
-	case <-ctx.Done():
-	}
+	event.Pause(ctx, time.Duration(stalls)*progressEvery)
 	return p.WaitOnline(ctx, peer) == nil
 }
 

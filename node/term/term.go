@@ -91,10 +91,7 @@ func (s *Service) Prune(ctx context.Context, root string) error {
 		if err := record.Prune(root, record.MachineLimit); err != nil {
 			slog.Warn("cannot prune recordings", "err", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Minute):
-		}
+		event.Pause(ctx, time.Minute)
 		if slices.ContainsFunc(s.Host.List(), func(r agent.Record) bool { return r.Recorded && r.Live() }) {
 			active.Raise()
 		}

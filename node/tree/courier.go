@@ -147,10 +147,7 @@ func (r *reports) attempt(ctx context.Context, w *report) {
 	if r.changed.Raise(); err == nil {
 		return
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(retryAfter):
-	}
+	event.Pause(ctx, retryAfter)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w.trying = false
