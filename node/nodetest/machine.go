@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 )
@@ -110,6 +111,9 @@ func (m *Machine) WriteFile(name, content string) {
 	path, mode := m.Path(name), os.FileMode(0o644)
 	if strings.HasPrefix(content, "#!") {
 		mode = 0o755
+		// A process forked meanwhile would hold it open for writing, and it could not be run.
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
 	}
 	must(m.t, os.MkdirAll(filepath.Dir(path), 0o755))
 	must(m.t, renameio.WriteFile(path, []byte(content), mode, renameio.WithTempDir(m.lab.Dir)))
