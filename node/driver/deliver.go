@@ -350,6 +350,9 @@ func (d *delivery) confirm(m *Machine, s *send, screen *Screen) (move, error) {
 	_, hindered := obstacle(m)
 	stuck := d.dialect.Composer(m, screen) == Drafted && m.TextSeq < s.Entered
 	switch {
+	case !s.Taken && d.IsCommand() && !stuck && waited < calmTime/2:
+		// Codex empties the prompt, and puts back a command that it does not know.
+		return move{wait: calmTime/2 - waited}, nil
 	case s.Taken, d.IsCommand() && !stuck:
 		// A command has no hook. That it left the prompt is all there is to see.
 		s.Final, m.pending = true, true

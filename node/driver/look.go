@@ -152,7 +152,7 @@ func (m *Machine) LookWithoutReports(s *Screen, composer Composer) (stopped bool
 		m.Ready("the prompt on the screen")
 	}
 	// That is a guess: a slow CLI can show its prompt ahead of a start-up dialog.
-	if m.Phase == api.Idle && !m.Hooked && !m.Started && m.latestStir().Equal(m.PhaseAt) {
+	if m.Phase == api.Idle && !m.Hooked && !m.Started && m.TextSeq == 0 {
 		if m.LookAgain(); !visible {
 			m.enter(api.Starting, "the prompt has gone")
 		}
