@@ -13,6 +13,8 @@ export PURE_TAGS := urfave_cli_no_docs
 # One set of flags everywhere, so that builds, tests and lint share Go's cache.
 export GOFLAGS += -trimpath -buildvcs=false
 GOLANGCI_LINT ?= golangci-lint
+# Its cache names files by absolute path, so one shared with another checkout misleads it.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 # The tests run the programs in bin/, which Go's test cache cannot see.
 GO_TEST = HESPER_TEST_BIN='$(CURDIR)/bin' go test -count=1 -parallel 4 -timeout 30m
 # The packages whose tests exercise goroutines in their own process.
