@@ -45,8 +45,10 @@ test-long: build
 test-race: build
 	$(GO_TEST) -race $(TESTFLAGS) $(CONCURRENT)
 
+# The linters find a cgo file by a path in Go's cache, which under -trimpath may be another
+# checkout's. A flag that has no other effect gives this one its own entry.
 lint: generate $(LINTS)
-	$(GOLANGCI_LINT) run
+	GOFLAGS="$$GOFLAGS -gcflags=hesper/crdt=-I=$$(pwd | cksum | tr -d ' ')" $(GOLANGCI_LINT) run
 
 bench: build
 	go build -o bin/ ./cmd/hesper-bench
