@@ -138,15 +138,20 @@ func TestSlowWatcherEndsWithTheLatest(t *testing.T) {
 		t.Fatal("Follow returned before it reported the present content")
 	}
 	const last = maxBacklog + 200
-	for i := range last + 1 {
-		must(t, m.Set(doc, "n", i))
+	// The watcher is stuck on the first change, and has taken no others, before the rest come.
+	must(t, m.Set(doc, "n", 0))
+	if present, first := receive(t, seen), receive(t, seen); present != "-1" || first != "0" {
+		t.Fatalf("it began with %s and %s", present, first)
+	}
+	for i := range last {
+		must(t, m.Set(doc, "n", i+1))
 	}
 	close(release)
 	calls := 0
 	for receive(t, seen) != fmt.Sprint(last) {
 		calls++
 	}
-	if calls >= last {
+	if calls > maxBacklog {
 		t.Errorf("%d calls: the backlog was not merged", calls)
 	}
 }
