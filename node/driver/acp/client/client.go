@@ -14,6 +14,8 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
+	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -151,6 +153,13 @@ func (c *client) explain(ctx context.Context, err error) error {
 	var refusal *sdk.RequestError
 	if !errors.As(err, &refusal) {
 		return err
+	}
+	if strings.Contains(refusal.Error(), syscall.EPIPE.Error()) {
+		// A write can fail before the agent's output is seen to end.
+		select {
+		case <-c.conn.Done():
+		case <-time.After(5 * time.Second):
+		}
 	}
 	select {
 	case <-c.conn.Done():
