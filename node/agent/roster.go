@@ -222,13 +222,14 @@ func (r *Roster) Follow(each func(api.AgentEvent)) (all []api.Agent, cancel func
 }
 
 // Arrived waits briefly for an agent that another machine returned to be listed
-// here, so that the caller's next command finds it.
+// here as far along as that, so that the caller's next command finds it.
 func (r *Roster) Arrived(ctx context.Context, a api.Agent) api.Agent {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	_ = r.any.Until(ctx, func() (bool, error) {
 		listed, ok := r.Get(a.ID)
-		if ok = ok && listed.MachineID == a.MachineID; ok {
+		behind := listed.State == api.Starting && a.State != api.Starting
+		if ok = ok && listed.MachineID == a.MachineID && !behind; ok {
 			a = listed
 		}
 		return ok, nil
