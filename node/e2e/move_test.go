@@ -363,6 +363,18 @@ func TestRefusedMovesLeaveTheAgentAlone(t *testing.T) {
 	refused(4, "mini", "--to", "mini")
 }
 
+func TestAMoveOutlastsOneFailedStart(t *testing.T) {
+	t.Parallel()
+	p := newMovePool(t)
+	agent := p.start("--name", "fix")
+	p.mini.WriteFile("shaky/claude", "#!/bin/sh\ncase \"$*\" in *--resume*) mkdir ~/failed 2>/dev/null && exit 1 ;; esac\nexec claude \"$@\"\n")
+	p.mini.WriteFile(filepath.Join(p.mini.ConfigDir, "profiles.json"), `{"claude": {"kind": "claude", "argv": ["`+p.mini.Path("shaky/claude")+`"]}}`)
+	nodetest.Await(t, "the profile", func() bool { return strings.Contains(p.mini.Ctl("profiles", "--all"), "shaky") })
+	p.move(agent.ID, "--to", "mini")
+	p.mini.Run("test", "-d", "failed")
+	moveExpect(t, p.ask(p.laptop, agent.ID, "the second answer").Body, "the first answer", "moved from the machine laptop to mini")
+}
+
 func TestDrainReportsEachAgent(t *testing.T) {
 	t.Parallel()
 	p := newMovePool(t)

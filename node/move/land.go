@@ -274,9 +274,18 @@ func (t *target) start(ctx context.Context, r agent.Record) error {
 		return err
 	}
 	reached("resumed")
+	failure := t.awaitStart(ctx, r.ID)
+	// It gets a second try: OpenCode exits if its database is being read as it starts.
+	if failure != nil && t.Host.Resume(ctx, r.ID) == nil {
+		return t.awaitStart(ctx, r.ID)
+	}
+	return failure
+}
+
+func (t *target) awaitStart(ctx context.Context, id api.AgentID) error {
 	wait, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
-	now, err := t.Host.Await(wait, r.ID, func(r agent.Record) bool { return r.State != api.Starting })
+	now, err := t.Host.Await(wait, id, func(r agent.Record) bool { return r.State != api.Starting })
 	if err == nil && now.State == api.Exited && now.Attention != nil {
 		return errors.New(strings.TrimSpace(now.Attention.Title + "\n" + now.Attention.Detail))
 	}
