@@ -178,7 +178,8 @@ func (r Repo) unpackPart(ctx context.Context, archive fs.FS, dir string, p Part,
 	if err := r.extendShallow(ctx, p.Shallow); err != nil {
 		return err
 	}
-	if _, err := r.GitInput(ctx, terminated(p.objects(), "\n"), nil, "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"); err != nil {
+	// Not --all: that reads the HEAD of every worktree, and fails on one that is being added.
+	if _, err := r.GitInput(ctx, terminated(p.objects(), "\n"), nil, "rev-list", "--objects", "--quiet", "--stdin", "--not", "--glob=refs/*"); err != nil {
 		return fmt.Errorf("the checkpoint arrived incomplete: %w", err)
 	}
 	commands := []string{"update " + Ref(label) + " " + p.Checkpoint}
